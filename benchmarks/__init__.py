@@ -1,0 +1,1 @@
+"""Times vkemu beside llvmpipe. Run it with `make benchmark`."""

@@ -1,0 +1,74 @@
+"""Draws each workload with vkemu and with llvmpipe, compares the pictures, and prints the times."""
+
+import statistics
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+
+import vkemu as vk
+from benchmarks.workloads import NEED_DEPTH, WORKLOADS
+from tests import oracle
+from vkemu import rhi
+from vkemu.files import write_png
+from vkemu.hw.jit.loader import host
+from vkemu.hw.workers import available_cores
+from vkemu.tools.glsl import compile_glsl
+
+SIZE = 1920, 1080
+WARM_UP_FRAMES = 2
+LEAST_AGREEMENT = 0.995
+
+
+def build_shader(folder, name):
+    source = Path(folder, name)
+    source.write_bytes((Path(__file__).with_name("shaders") / name).read_bytes())
+    Path(f"{source}.spv").write_bytes(compile_glsl(source))
+    return Path(f"{source}.spv")
+
+
+def record(renderer, workload, folder, size=SIZE):
+    target = renderer.target(size, depth=workload in NEED_DEPTH)
+    frame = renderer.render_pass(target, clear=(0.1, 0.1, 0.2, 1))
+    workload(renderer, frame, partial(build_shader, folder), np.random.default_rng(1))
+    return frame, target
+
+
+def median_times(frames, count):
+    """In milliseconds, from submission to completion. The frames take turns, so that both meet the same noise."""
+    times = [[] for _ in frames]
+    for _ in range(WARM_UP_FRAMES + count):
+        for frame, own in zip(frames, times, strict=True):
+            start = time.perf_counter()
+            frame.submit().wait()
+            own.append(1000 * (time.perf_counter() - start))
+    return [statistics.median(each[WARM_UP_FRAMES:]) for each in times]
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.option("--frames", default=15, type=click.IntRange(min=1), help="How many to time.")
+@click.option("--pictures", type=click.Path(file_okay=False, exists=True), help="A folder to write both pictures to.")
+def main(names, frames, pictures):
+    info = oracle.context().info
+    click.echo(f"{SIZE[0]}x{SIZE[1]} on {available_cores()} {host().cpu} cores; {info['GL_RENDERER']}, {info['GL_VERSION']}\n")
+    click.echo(f"{'workload':<10}{'vkemu ms':>10}{'llvmpipe ms':>13}{'time ratio':>12}{'within 3/255':>14}")
+    agreements = []
+    with vk.Device() as device, tempfile.TemporaryDirectory() as folder:
+        for name in names or WORKLOADS:
+            passes, targets = zip(*(record(each, WORKLOADS[name], folder) for each in (rhi.Renderer(device), oracle.Renderer())), strict=True)
+            ours, theirs = median_times(passes, frames)
+            images = [target.read() for target in targets]
+            agreements.append(oracle.agreement(*images))
+            click.echo(f"{name:<10}{ours:>10.1f}{theirs:>13.1f}{ours / theirs:>12.2f}{agreements[-1]:>14.3%}  {WORKLOADS[name].__doc__}")
+            for renderer, image in zip(("vkemu", "llvmpipe"), images if pictures else (), strict=False):
+                write_png(Path(pictures, f"{name}-{renderer}.png"), image)
+    if min(agreements) < LEAST_AGREEMENT:
+        raise click.ClickException("the pictures differ, so the times mean nothing")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from vkemu.cli import main
+
+main()

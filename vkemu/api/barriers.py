@@ -1,0 +1,31 @@
+"""Barriers, as in synchronization2. The defaults are the widest: always enough, and never the cheapest."""
+
+from dataclasses import dataclass, field
+
+from vkemu.api.buffer import Buffer
+from vkemu.api.image import Image
+from vkemu.umd.vk import Access, ImageLayout, PipelineStage
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryBarrier:
+    src_stage: PipelineStage = PipelineStage.ALL_COMMANDS
+    src_access: Access = Access.MEMORY_WRITE
+    dst_stage: PipelineStage = PipelineStage.ALL_COMMANDS
+    dst_access: Access = Access.MEMORY_READ | Access.MEMORY_WRITE
+
+
+@dataclass(frozen=True, kw_only=True)
+class BufferBarrier(MemoryBarrier):
+    buffer: Buffer = field(kw_only=False)
+    offset: int = 0
+    size: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageBarrier(MemoryBarrier):
+    image: Image = field(kw_only=False)
+    old_layout: ImageLayout
+    new_layout: ImageLayout
+    base_mip_level: int = 0
+    level_count: int | None = None

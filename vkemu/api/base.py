@@ -1,0 +1,125 @@
+"""What all API objects share: a label, a lifetime, tracing, and the one sink for validation."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from enum import Enum
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
+
+import numpy as np
+
+from vkemu.errors import ValidationError
+
+if TYPE_CHECKING:
+    from vkemu.api.device import Device
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Member = TypeVar("Member", bound=Enum)
+Kind = TypeVar("Kind", bound="DeviceObject")
+
+
+class DeviceObject:
+    """Freed by `destroy`, at the end of a `with` block, or once nothing refers to it."""
+
+    def __init__(self, device: Device, label: str | None) -> None:
+        self.device = device
+        self.label = label or device._next_label(type(self).__name__)
+        self._destroyed = False
+        self._last_submission = 0
+
+    def destroy(self) -> None:
+        if self._is_in_use:
+            self.device._report(f"destroy: {self} is in use by the queue. Wait for its fence first.")
+        self._destroyed = True
+        self._release()
+
+    def _release(self) -> None:
+        """Give back what the object holds."""
+
+    def _dependencies(self) -> list[DeviceObject]:
+        """The other objects that the GPU uses when it uses this one."""
+        return []
+
+    @property
+    def _is_in_use(self) -> bool:
+        kernel = self.device._driver.kernel
+        return self._last_submission > kernel.completed and not kernel.lost
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if error_type is None or not self._is_in_use:  # Do not hide the first error behind a second.
+            self.destroy()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} {self.label!r}"
+
+
+def usable(device: Device, call: str, value: object, kind: type[Kind]) -> Kind:
+    """Check that an argument is a live object of the right class and device."""
+    if not isinstance(value, kind):
+        raise ValidationError(f"{call}: expected a {kind.__name__}, not {brief(value)}.")
+    if value.device is not device:
+        raise ValidationError(f"{call}: {value} belongs to another device.")
+    if value._destroyed:
+        device._report(f"{call}: {value} has been destroyed.")
+    return value
+
+
+def whole_number(call: str, name: str, value: Any, low: int = 0, high: int = 0xFFFFFFFF) -> int:
+    """Check an argument that must fit a field of a packet. With validation off, too: there is no way to go on."""
+    try:
+        if low <= (number := operator.index(value)) <= high:
+            return number
+    except TypeError:
+        pass
+    raise ValidationError(f"{call}: {name} must be a whole number from {low} to {high}, not {brief(value)}.")
+
+
+def member(call: str, kind: type[Member], value: object) -> Member:
+    """An enum's member, from itself or from its Vulkan value."""
+    try:
+        if isinstance(value, kind) or not isinstance(value, Enum):
+            return kind(value)
+    except (ValueError, TypeError):
+        pass
+    raise ValidationError(f"{call}: expected a {kind.__name__}, not {brief(value)}.")
+
+
+def as_bytes(call: str, data: Any) -> np.ndarray[Any, np.dtype[np.uint8]]:
+    """The bytes of an array, or of anything else that has the buffer protocol."""
+    try:
+        array = data if isinstance(data, np.ndarray) else np.asarray(memoryview(data))
+        return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    except TypeError:
+        raise ValidationError(f"{call}: data must be bytes or a NumPy array of numbers, not {brief(data)}.") from None
+
+
+def brief(value: object) -> str:
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name}"
+    if isinstance(value, (bytes, bytearray, np.ndarray)):
+        return f"<{value.nbytes if isinstance(value, np.ndarray) else len(value)} bytes>"
+    text = str(value) if isinstance(value, np.generic) else repr(value)
+    return text if len(text) <= 200 else text[:197] + "..."
+
+
+def describe_call(arguments: tuple[object, ...], keywords: dict[str, object]) -> str:
+    return ", ".join([*map(brief, arguments), *(f"{name}={brief(value)}" for name, value in keywords.items())])
+
+
+def traced(method: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Record calls to a method of a device, or of one of its objects."""
+
+    @functools.wraps(method)
+    def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        owner: Any = arguments[0]
+        if tracer := getattr(owner, "device", owner)._driver.tracer:
+            tracer.record("api", f"{type(owner).__name__}.{method.__name__}", describe_call(arguments[1:], keywords))
+        return method(*arguments, **keywords)
+
+    return call

@@ -1,0 +1,60 @@
+"""Buffers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vkemu.api.base import as_bytes, brief, member, usable, whole_number
+from vkemu.api.memory import MAX_ALLOCATION_BYTES, Resource
+from vkemu.errors import ValidationError
+from vkemu.umd.vk import BufferUsage, MemoryProperty
+
+if TYPE_CHECKING:
+    from vkemu.api.device import Device
+
+BUFFER_ALIGNMENT = 16
+
+
+class Buffer(Resource):
+    def __init__(self, device: Device, size: int, usage: BufferUsage, memory: MemoryProperty | None, label: str | None) -> None:
+        super().__init__(device, label)
+        self.size = whole_number("create_buffer", "size", size, 1, MAX_ALLOCATION_BYTES)
+        self.usage = member("create_buffer", BufferUsage, usage)
+        self._set_up_memory(self.size, BUFFER_ALIGNMENT, memory)
+
+    def map(self, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """The buffer's own memory, which must be host-visible, as an array."""
+        usable(self.device, "map", self, Buffer)
+        whole_items = self.size - self.size % np.dtype(dtype).itemsize
+        return self._bound_memory("map").map()[self.memory_offset :][:whole_items].view(dtype)
+
+    def write(self, data: Any, offset: int = 0) -> None:
+        """Copy bytes or an array in, through `map`."""
+        source, offset = as_bytes("write", data), whole_number("write", "offset", offset, high=self.size)
+        if offset + source.size > self.size:
+            raise ValidationError(self._overrun("write", offset, source.size))
+        self.map()[offset : offset + source.size] = source
+
+    def _range(self, call: str, usage: BufferUsage, offset: int, size: int | None = None) -> tuple[int, int]:
+        """The address and size of a range that the GPU is to use. No size means the rest of the buffer."""
+        offset = whole_number(call, "offset", offset, high=MAX_ALLOCATION_BYTES)
+        size = self.size - offset if size is None else whole_number(call, "size", size, 1, MAX_ALLOCATION_BYTES)
+        if usage not in self.usage:
+            self.device._report(f"{call}: {self} was created without {brief(usage)}. Add that to its usage.")
+        if offset >= self.size or offset + size > self.size:
+            self.device._report(self._overrun(call, offset, max(size, 1)))
+        return self._address(call) + offset, max(size, 0)
+
+    def _overrun(self, call: str, offset: int, size: int) -> str:
+        return f"{call}: bytes {offset}..{offset + size} overrun {self} ({self.size} bytes). Use less, or enlarge the buffer."
+
+
+class BufferRange(NamedTuple):
+    """Part of a buffer, for a descriptor. No size means the rest of it."""
+
+    buffer: Buffer
+    offset: int = 0
+    size: int | None = None

@@ -1,0 +1,132 @@
+"""Descriptor sets and their layouts, and pipeline layouts. Sets need no pool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from vkemu.api.accesses import ResourceAccess
+from vkemu.api.base import DeviceObject, brief, member, traced, usable, whole_number
+from vkemu.api.buffer import BUFFER_ALIGNMENT, Buffer, BufferRange
+from vkemu.api.image import ImageView, Sampler
+from vkemu.errors import ValidationError
+from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
+from vkemu.hw.spec.limits import USER_DATA_WORDS
+from vkemu.umd import descriptors
+from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD, MAX_DESCRIPTOR_SETS
+from vkemu.umd.vk import Access, BufferUsage, DescriptorType, ImageUsage, PipelineStage
+
+if TYPE_CHECKING:
+    from vkemu.api.device import Device
+
+MAX_PUSH_CONSTANT_BYTES = 4 * (USER_DATA_WORDS - FIRST_PUSH_CONSTANT_WORD)
+MAX_DESCRIPTOR_COUNT = 1 << 20
+
+Descriptor: TypeAlias = Buffer | BufferRange | ImageView | Sampler | tuple[ImageView, Sampler]
+
+
+@dataclass(frozen=True)
+class DescriptorBinding:
+    binding: int
+    type: DescriptorType
+    count: int = 1
+
+
+class DescriptorSetLayout(DeviceObject):
+    def __init__(self, device: Device, bindings: Sequence[DescriptorBinding], label: str | None) -> None:
+        super().__init__(device, label)
+        call = "create_descriptor_set_layout"
+        self.bindings = tuple(bindings)
+        self._shapes = {
+            whole_number(call, "binding", each.binding): (
+                member(call, DescriptorType, each.type),
+                whole_number(call, "count", each.count, 1, MAX_DESCRIPTOR_COUNT),
+            )
+            for each in self.bindings
+        }
+        if len(self._shapes) < len(self.bindings):
+            device._report(f"{call}: {self} has a binding number twice.", "VUID-VkDescriptorSetLayoutCreateInfo-binding-00279")
+        self._placements, self._size = descriptors.lay_out_set(self._shapes)
+
+
+class PipelineLayout(DeviceObject):
+    def __init__(
+        self, device: Device, set_layouts: Sequence[DescriptorSetLayout], push_constant_size: int, label: str | None
+    ) -> None:
+        super().__init__(device, label)
+        call = "create_pipeline_layout"
+        self.set_layouts = tuple(usable(device, call, each, DescriptorSetLayout) for each in set_layouts)
+        self.push_constant_size = whole_number(call, "push_constant_size", push_constant_size, 0, MAX_PUSH_CONSTANT_BYTES)
+        whole_number(call, "the number of sets", len(self.set_layouts), 0, MAX_DESCRIPTOR_SETS)
+
+
+class _Written(NamedTuple):
+    objects: list[DeviceObject]
+    access: ResourceAccess | None  # Its stage is for the draw to say.
+
+
+class DescriptorSet(DeviceObject):
+    def __init__(self, device: Device, layout: DescriptorSetLayout, label: str | None) -> None:
+        super().__init__(device, label)
+        self.layout = usable(device, "create_descriptor_set", layout, DescriptorSetLayout)
+        self._memory = device._driver.descriptors.store(bytes(layout._size))
+        self._written: dict[tuple[int, int], _Written] = {}
+        self._version = 0
+
+    @traced
+    def write(self, binding: int, descriptor: Descriptor, *, element: int = 0) -> None:
+        """Give a binding a buffer, a view, a sampler, or a (view, sampler) pair, as its type asks.
+
+        As in Vulkan, command buffers that have bound the set must then be recorded again.
+        """
+        call = f"write to binding {binding} of {self}"
+        if binding not in self.layout._shapes:
+            raise ValidationError(f"{call}: its layout has only the bindings {sorted(self.layout._shapes)}.")
+        kind, count = self.layout._shapes[binding]
+        element = whole_number(call, "element", element, 0, count - 1)
+        if self._is_in_use:
+            self.device._report(f"{call}: the queue is using it. Wait for its fence first.")
+        data, written = self._encode(call, kind, descriptor)
+        place = self.layout._placements[binding]
+        self._memory.write(data, place.offset + element * place.stride)
+        self._written[binding, element] = written
+        self._version += 1
+
+    def _encode(self, call: str, kind: DescriptorType, descriptor: object) -> tuple[bytes, _Written]:
+        if kind is DescriptorType.SAMPLER:
+            sampler = usable(self.device, call, descriptor, Sampler)
+            return sampler._descriptor, _Written([sampler], None)
+        if kind is DescriptorType.SAMPLED_IMAGE:
+            view = usable(self.device, call, descriptor, ImageView)
+            data = descriptors.encode_image(view.image._surface(call, ImageUsage.SAMPLED, view.levels[0]), len(view.levels))
+            return data, _Written([view], ResourceAccess(view.image, view.levels, PipelineStage.NONE, Access.SHADER_SAMPLED_READ))
+        if kind is DescriptorType.COMBINED_IMAGE_SAMPLER:
+            if not isinstance(descriptor, tuple) or len(descriptor) != 2:
+                raise ValidationError(f"{call}: expected a (view, sampler) pair, not {brief(descriptor)}.")
+            image_data, image = self._encode(call, DescriptorType.SAMPLED_IMAGE, descriptor[0])
+            sampler_data, other = self._encode(call, DescriptorType.SAMPLER, descriptor[1])
+            return image_data + sampler_data, _Written(image.objects + other.objects, image.access)
+        return self._encode_buffer(call, kind, descriptor)
+
+    def _encode_buffer(self, call: str, kind: DescriptorType, descriptor: object) -> tuple[bytes, _Written]:
+        given, offset, size = descriptor if isinstance(descriptor, BufferRange) else (descriptor, 0, None)
+        buffer = usable(self.device, call, given, Buffer)
+        address, size = buffer._range(call, BufferUsage[kind.name], offset, size)
+        whole_number(call, "the range's size", size, 0, MAX_RESOURCE_BYTES)
+        if offset % BUFFER_ALIGNMENT:
+            self.device._report(f"{call}: the offset {offset} into {buffer} must be a multiple of {BUFFER_ALIGNMENT}.")
+        access = Access.UNIFORM_READ if kind is DescriptorType.UNIFORM_BUFFER else Access.SHADER_STORAGE_READ
+        reads = ResourceAccess(buffer, range(offset, offset + size), PipelineStage.NONE, access)
+        return descriptors.encode_buffer(address, size), _Written([buffer], reads)
+
+    def _accesses(self, call: str, binding: int, count: int, stage: PipelineStage) -> Iterator[ResourceAccess]:
+        for element in range(count):
+            written = self._written.get((binding, element))
+            if written is None:
+                self.device._report(f"{call}: element {element} of binding {binding} of {self} has not been written.")
+            elif written.access:
+                yield written.access._replace(stage=stage)
+
+    def _dependencies(self) -> list[DeviceObject]:
+        return [each for written in self._written.values() for each in written.objects]

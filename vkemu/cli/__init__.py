@@ -1,0 +1,44 @@
+"""The command line. Commands import the rest of vkemu only when they run, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+
+import click
+
+from vkemu import __version__, errors
+from vkemu.cli.demo import demo
+from vkemu.cli.info import info
+
+_STATUSES = {
+    errors.ValidationError: (1, "FAIL"),
+    errors.UnsupportedError: (3, "UNSUPPORTED"),
+    errors.DeviceLostError: (4, "LOST"),
+}
+
+
+@click.group(commands=[demo, info], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="vkemu")
+def vkemu() -> None:
+    """A whole GPU in one Python package: Vulkan API, drivers and hardware."""
+
+
+def main() -> None:
+    progress = logging.getLogger("vkemu.compile")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin on the GPU's cores.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A path that the terminal cannot spell is no reason to fail.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(vkemu(prog_name="vkemu", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:
+        sys.exit(130)
+    except (errors.Error, MemoryError) as error:
+        status, word = _STATUSES.get(type(error), (2, "ERROR"))
+        click.echo(f"{word}: {str(error) or 'the host is out of memory'}", err=True)
+        sys.exit(status)

@@ -1,0 +1,54 @@
+"""`vkemu demo`"""
+
+import contextlib
+import itertools
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vkemu import demos
+from vkemu.cli.options import DeviceOptions, device_options, parse_size
+from vkemu.errors import InputError
+from vkemu.files import check_writable
+
+FRAMES_PER_SECOND = 30  # Of the animation, when there is no window to follow the clock.
+
+
+@click.command()
+@click.argument("name", default=demos.DEFAULT_DEMO)
+@click.option("--list", "list_only", is_flag=True, help="List the demos.")
+@click.option("-o", "--output", type=Path, metavar="FILE.png", help="Where to write the last frame.  [default: NAME.png]")
+@click.option("--size", default="1280x720", show_default=True, metavar="WxH", callback=parse_size, help="The picture's size.")
+@click.option("--frames", type=click.IntRange(min=1), metavar="N", help="How many to render.  [default: 1; in a window, until closed]")
+@click.option("--window", is_flag=True, help="Show it moving. Then a file is written only with -o.")
+@device_options
+def demo(name: str, list_only: bool, output: Path | None, size: tuple[int, int], frames: int | None, window: bool, **options: Any) -> None:
+    """Render a built-in scene to a PNG, or show it in a window."""
+    if list_only:
+        for each, summary in demos.DEMOS.items():
+            click.echo(f"{each:<10} {summary}")
+        return
+    if name not in demos.DEMOS:
+        raise InputError(f"there is no demo named {name!r}. The demos are {', '.join(demos.DEMOS)}.")
+    output = output or (None if window else Path(f"{name}.png"))
+    if output:
+        if output.suffix.lower() not in (".png", ""):
+            raise InputError(f"cannot write {output}: pictures are written as PNG, so name it {output.with_suffix('.png')}")
+        check_writable(output)
+
+    from vkemu import rhi
+    from vkemu.tools.window import Window
+
+    with contextlib.ExitStack() as stack:
+        screen = stack.enter_context(Window(f"vkemu: {name}", size)) if window else None
+        scene = demos.create(name, rhi.Renderer(stack.enter_context(DeviceOptions(**options).open())), size)
+        start = time.monotonic()
+        for frame in itertools.count() if screen and not frames else range(frames or 1):
+            picture = scene.render(time.monotonic() - start if screen else frame / FRAMES_PER_SECOND)
+            if screen and not screen.show(picture.read()):
+                break
+        if output:
+            picture.save(output)
+            click.echo(f"wrote {output} ({size[0]}x{size[1]})", err=True)

@@ -1,0 +1,30 @@
+"""`vkemu info`"""
+
+import click
+
+from vkemu import __version__
+from vkemu.cli.options import profile_options
+
+
+@click.command()
+@profile_options
+def info(gpu: str, settings: dict[str, object]) -> None:
+    """Describe the emulated GPU, and the host that it runs on."""
+    from vkemu.hw.jit.cache import cache_folder
+    from vkemu.hw.jit.loader import host
+    from vkemu.hw.spec.formats import LAYOUTS
+    from vkemu.hw.spec.profile import load_profile, profile_names
+    from vkemu.hw.workers import available_cores
+
+    profile = load_profile(gpu, settings)
+    rows = {
+        "vkemu": __version__,
+        "host": f"{host().triple}, {host().cpu}, {available_cores()} cores",
+        "code cache": cache_folder(),
+        "profiles": ", ".join(profile_names()),
+        "gpu": f"{profile.name}: {profile.description}".removesuffix(": "),
+        **{f"  {key}": value for key, value in profile.parameters().items()},
+    }
+    for label, value in rows.items():
+        click.echo(f"{label:<28} {value}")
+    click.echo(click.wrap_text(" ".join(each.name for each in LAYOUTS), 110, f"{'formats':<29}", " " * 29))

@@ -1,0 +1,23 @@
+"""The demos. Each is a module with a `Demo` class, written on the public API."""
+
+import importlib
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from vkemu import rhi
+
+DEMOS = {
+    "knot": "a textured torus knot over a floor, with lights and a soft shadow",
+    "triangle": "one triangle, small enough to follow with --trace",
+}
+DEFAULT_DEMO = "knot"
+
+
+class Demo(Protocol):
+    def render(self, time: float) -> "rhi.Target":
+        """Submit the frame at `time` seconds, and return the target that will hold it."""
+
+
+def create(name: str, renderer: "rhi.Renderer", size: tuple[int, int]) -> Demo:
+    demo: Demo = importlib.import_module(f"vkemu.demos.{name}").Demo(renderer, size)
+    return demo

@@ -1,0 +1,44 @@
+"""Writes output files whole or not at all."""
+
+import contextlib
+import io
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from vkemu.errors import InputError
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Find the common mistakes before the work is done, not after."""
+    if os.path.isdir(path):
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not os.path.isdir(folder := Path(path).parent):
+        raise InputError(f"cannot write {path}: there is no folder {folder}")
+
+
+def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
+    check_writable(path)
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".vkemu-{secrets.token_hex(8)}.part")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device must not be replaced.
+            Path(path).write_bytes(data)
+        else:
+            temporary.write_bytes(data)
+            os.replace(temporary, target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def write_png(path: str | os.PathLike[str], pixels: Any) -> None:
+    """`pixels` is an array of rows of RGBA bytes."""
+    from PIL import Image
+
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "PNG", compress_level=3)
+    write_whole(path, encoded.getvalue())

@@ -1,0 +1,1 @@
+"""The device. It knows only bytes: register writes, its memory, and the interrupts that it raises."""

@@ -1,0 +1,1 @@
+"""The command processor: from the ring to batches of work."""

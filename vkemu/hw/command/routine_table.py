@@ -1,0 +1,25 @@
+"""Finds the vector routine for a piece of state, without leaving native code unless it is new."""
+
+from vkemu.hw.jit.kernel import at, call
+from vkemu.hw.records import ROUTINE_TABLE_SLOTS, Bytes, Port, RoutineEntry, RoutineTable
+
+_FNV_PRIME = 0x100000001B3
+
+
+def find_routine(port: Port, kind: int, key: int, size: int) -> int:
+    """The routine's address, or 0 if the key is illegal. The table is open-addressed and never full."""
+    table, wanted = at(port.services.routine_table, RoutineTable), at(key, Bytes).items
+    digest = kind
+    for index in range(size):
+        digest = (digest ^ wanted[index]) * _FNV_PRIME
+    slot = (digest >> 24) & ROUTINE_TABLE_SLOTS - 1
+    while table.slots[slot]:
+        entry = at(table.slots[slot], RoutineEntry)
+        if entry.kind == kind and entry.key_size == size:
+            stored, difference = at(table.slots[slot] + RoutineEntry.SIZE, Bytes).items, 0
+            for index in range(size):
+                difference |= stored[index] ^ wanted[index]
+            if not difference:
+                return entry.function
+        slot = (slot + 1) & ROUTINE_TABLE_SLOTS - 1
+    return call(port.services.build_routine, kind, key, size, slot)

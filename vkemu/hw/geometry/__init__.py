@@ -1,0 +1,1 @@
+"""From indices to primitives: vertex fetch, vertex shading, assembly and clipping."""

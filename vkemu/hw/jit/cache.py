@@ -1,0 +1,69 @@
+"""Object files on disk. The cache only ever saves time: no state of it is an error."""
+
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE_PARENT = Path(__file__).resolve().parents[3]
+_IMPORT = re.compile(r"^from (vkemu[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_DIGEST_BYTES = 32
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("VKEMU_CACHE") or platformdirs.user_cache_dir("vkemu", appauthor=False))
+
+
+def read(key: bytes) -> bytes | None:
+    """The entry for `key`, if it is whole. LLVM would abort the process on a damaged object file."""
+    try:
+        entry = _path(key).read_bytes()
+    except OSError:
+        return None
+    digest, code = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+    return code if digest == hashlib.sha256(key + code).digest() else None
+
+
+def write(key: bytes, code: bytes) -> None:
+    path = _path(key)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".part")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(hashlib.sha256(key + code).digest() + code)
+            os.replace(temporary, path)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+
+
+def _path(key: bytes) -> Path:
+    return cache_folder() / "code" / f"{hashlib.sha256(key).hexdigest()[:40]}.bin"
+
+
+@cache
+def source_digest(module: str) -> bytes:
+    """A hash of a module and of all that it imports from vkemu, found without importing any of it.
+
+    It is part of each key, so an edit or an upgrade never runs stale code, and recompiles only what it touches.
+    """
+    sources: dict[str, str] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        if name not in sources and (text := _source(name)) is not None:
+            sources[name] = text
+            for parent, children in _IMPORT.findall(text):
+                pending += [parent, *(f"{parent}.{child}" for child in re.findall(r"\b[a-z_]+\b", children))]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).digest()
+
+
+@cache
+def _source(module: str) -> str | None:
+    path = _PACKAGE_PARENT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else None

@@ -1,0 +1,122 @@
+"""From LLVM IR to an address that can be called.
+
+Every kernel and routine takes 64-bit integers, returns one, and needs nothing from Python or numba
+at run time. So a warm start loads object files and never imports numba.
+"""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from vkemu.errors import Error
+from vkemu.hw.jit import cache as disk
+
+ENTRY = "entry"  # What a generator calls the one function that it wants to export.
+
+_log = logging.getLogger("vkemu.compile")
+_lock = threading.RLock()
+_addresses: dict[bytes, int] = {}
+
+
+@dataclass(frozen=True)
+class Machine:
+    triple: str
+    cpu: str = ""
+    features: str = ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get one function, and all that its code depends on."""
+
+    title: str
+    module: str  # Whose source, with its imports, decides the code.
+    state: bytes
+    generate: Callable[[], str]
+
+
+@cache
+def host() -> Machine:
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # Not every system reports them; the CPU's name then implies them.
+        features = ""
+    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def load(recipe: Recipe) -> int:
+    """The function's address, from this process, from the disk, or by compiling it."""
+    with _lock:
+        versions = disk.source_digest(recipe.module) + disk.source_digest(__name__)
+        key = hashlib.sha256(repr((recipe.title, recipe.state, versions, llvmlite.__version__, host())).encode())
+        if key.digest() not in _addresses:
+            symbol = f"vkemu_{key.hexdigest()[:32]}"
+            code = disk.read(key.digest())
+            if code is None:
+                _log.info("compiling %s", recipe.title)
+                code = compile_object(recipe.generate(), host(), symbol)
+                disk.write(key.digest(), code)
+            engine = _engine()
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            _addresses[key.digest()] = engine.get_function_address(symbol)
+        return _addresses[key.digest()]
+
+
+def compile_object(ir: str, machine: Machine, symbol: str = ENTRY) -> bytes:
+    with _lock:
+        target = _target_machine(machine)
+        return bytes(target.emit_object(optimise(ir, machine, symbol)))
+
+
+def optimise(ir: str, machine: Machine, symbol: str = ENTRY) -> llvm.ModuleRef:
+    target = _target_machine(machine)
+    module = llvm.parse_assembly(ir)
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    for definition in (*module.functions, *module.global_variables):
+        if not definition.is_declaration and definition.name != ENTRY and not definition.name.startswith("llvm."):
+            definition.linkage = llvm.Linkage.internal
+    module.get_function(ENTRY).name = symbol
+    module.verify()
+
+    # Generators emit vector code that is already in shape; the full -O2 would triple the compile time.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_aggressive_dce_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_strip_dead_prototype_pass()
+    passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=1)))
+
+    needed = [each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")]
+    if needed:
+        raise Error(f"generated code calls {needed[0]}, which a warm start would lack. Unset numba's debug variables.")
+    return module
+
+
+@cache
+def _target_machine(machine: Machine) -> llvm.TargetMachine:
+    return _create_target_machine(machine)
+
+
+def _create_target_machine(machine: Machine) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    relocation = "static" if machine.triple.startswith("x86") else "default"  # As MCJIT expects.
+    return llvm.Target.from_triple(machine.triple).create_target_machine(
+        cpu=machine.cpu, features=machine.features, opt=2, reloc=relocation, codemodel="jitdefault", jit=True
+    )
+
+
+@cache
+def _engine() -> llvm.ExecutionEngine:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _create_target_machine(host()))

@@ -1,0 +1,138 @@
+"""All the host code that the device runs, and the table that finds it. One library serves the process."""
+
+import ctypes
+import importlib
+import threading
+from collections.abc import Callable
+from functools import cache
+
+from vkemu.hw.jit import loader
+from vkemu.hw.jit.loader import Recipe
+from vkemu.hw.memory.host import HostStruct
+from vkemu.hw.records import (
+    ROUTINE_TABLE_SLOTS,
+    BlendKey,
+    DepthKey,
+    RoutineEntry,
+    RoutineKind,
+    RoutineTable,
+    SampleKey,
+    Services,
+)
+from vkemu.hw.spec.binary import ShaderHeader, Varyings
+from vkemu.hw.spec.layout import Struct
+from vkemu.hw.spec.state import VertexLayout
+
+# Modules are named here, not imported: with a warm cache, neither they nor numba are ever loaded.
+UNITS = {
+    "span": "memory.mmu",
+    "transfer": "memory.mmu",
+    "transfer_lanes": "memory.mmu",
+    "report_fault": "memory.mmu",
+    "run_commands": "command.processor",
+    "bind_pipeline": "command.pipeline",
+    "find_routine": "command.routine_table",
+    "copy_buffer": "copy_unit",
+    "copy_surface": "copy_unit",
+    "run_geometry": "geometry.unit",
+    "clip_triangle": "geometry.clipper",
+    "set_up_triangles": "raster.setup",
+    "run_pixels": "backend.immediate",
+    "clear_rectangle": "backend.clear",
+    "fill_buffer_entry": "shader.descriptor_cache",
+    "fill_texture_entry": "shader.descriptor_cache",
+    "load_uniform": "shader.descriptor_cache",
+}
+_SHARED_ROUTINES = {"load_buffer": "shader.resources"}
+_GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
+    RoutineKind.VERTEX_FETCH: ("geometry.vertex_fetch", VertexLayout),
+    RoutineKind.VERTEX_EXPORT: ("geometry.vertex_export", Varyings),
+    RoutineKind.SCAN: ("raster.scan", DepthKey),
+    RoutineKind.INTERPOLATE: ("raster.interpolate", Varyings),
+    RoutineKind.LATE_DEPTH: ("backend.late_depth", DepthKey),
+    RoutineKind.BLEND: ("backend.blend", BlendKey),
+    RoutineKind.SAMPLE: ("shader.texture_unit", SampleKey),
+}
+
+
+def native(address: int, argument_count: int) -> Callable[..., int]:
+    """A callable for host code. It runs without the GIL."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * argument_count)(address)
+
+
+def fixed_recipes() -> dict[str, Recipe]:
+    """The code that does not depend on state."""
+
+    def unit(name: str, module: str) -> Recipe:
+        def generate() -> str:
+            from vkemu.hw.jit.kernel import unit_ir
+
+            return unit_ir(getattr(importlib.import_module(module), name))
+
+        return Recipe(f"the hardware's {module.removeprefix('vkemu.hw.')}.{name}", module, b"", generate)
+
+    def shared(name: str, module: str) -> Recipe:
+        return Recipe(f"the {name} routine", module, b"", lambda: getattr(importlib.import_module(module), f"generate_{name}")())
+
+    recipes = {name: unit(name, f"vkemu.hw.{module}") for name, module in UNITS.items()}
+    return recipes | {name: shared(name, f"vkemu.hw.{module}") for name, module in _SHARED_ROUTINES.items()}
+
+
+def routine_recipe(kind: RoutineKind, key: bytes) -> Recipe:
+    """An illegal key raises ValueError, here or when the recipe generates."""
+    if kind is RoutineKind.SHADER:
+        title, module = f"a {ShaderHeader.decode(key).stage.name.lower()} shader", "vkemu.hw.shader.translator"
+        return Recipe(title, module, key, lambda: importlib.import_module(module).translate(key))
+    module, state = f"vkemu.hw.{_GENERATORS[kind][0]}", _GENERATORS[kind][1].decode(key)
+    title = f"the {kind.name.lower().replace('_', ' ')} routine for new state"
+    return Recipe(title, module, key, lambda: importlib.import_module(module).generate(state))
+
+
+class Library:
+    def __init__(self) -> None:
+        self.routines: dict[tuple[RoutineKind, bytes], int] = {}
+        self.refusal = ""  # Why the latest illegal key was refused.
+        self._lock = threading.Lock()
+        self._table = HostStruct(RoutineTable)
+        self._entries: list[ctypes.Array[ctypes.c_char]] = []
+        self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(self._build_routine)
+        self.addresses = {name: loader.load(recipe) for name, recipe in fixed_recipes().items()}
+        self.addresses["routine_table"] = self._table.address
+        self.addresses["build_routine"] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self.services = tuple(self.addresses[name] for name in Services.FIELDS)
+
+    def _build_routine(self, kind: int, key_address: int, size: int, slot: int) -> int:
+        """Called from native code when the table lacks a key. `slot` is where the search ended."""
+        key = RoutineKind(kind), ctypes.string_at(key_address, size)
+        with self._lock:
+            if key not in self.routines:
+                try:
+                    self.routines[key] = loader.load(routine_recipe(*key))
+                except Exception as error:  # It must not unwind into native code; the caller faults instead.
+                    self.refusal = str(error) if isinstance(error, ValueError) else repr(error)
+                    return 0
+                self._publish(key, slot)
+            return self.routines[key]
+
+    def _publish(self, key: tuple[RoutineKind, bytes], slot: int) -> None:
+        if len(self._entries) >= ROUTINE_TABLE_SLOTS // 2:
+            return  # Further routines are found through Python: slowly, but rightly.
+        entry = RoutineEntry(kind=key[0], key_size=len(key[1]), function=self.routines[key])
+        self._entries.append(ctypes.create_string_buffer(entry.encode() + key[1]))
+        slots = self._table.fields["slots"]
+        while slots[slot]:
+            slot = (slot + 1) % ROUTINE_TABLE_SLOTS
+        slots[slot] = ctypes.addressof(self._entries[-1])
+
+
+_creation = threading.Lock()
+
+
+def library() -> Library:
+    with _creation:
+        return _library()
+
+
+@cache
+def _library() -> Library:
+    return Library()

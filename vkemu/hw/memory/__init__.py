@@ -1,0 +1,1 @@
+"""Physical memory, the MMU, and the ports through which units reach memory."""

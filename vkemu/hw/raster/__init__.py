@@ -1,0 +1,1 @@
+"""From primitives to quads: set-up, binning, coverage, early Z and interpolation."""

@@ -1,0 +1,1 @@
+"""The shader core: the verifier, the translator, the descriptor cache and the texture unit."""

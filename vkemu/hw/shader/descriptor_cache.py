@@ -1,0 +1,86 @@
+"""Fills the shader core's descriptor cache: reads a descriptor, checks it, and translates its resource."""
+
+from vkemu.hw.jit.kernel import address_of, at, call, kernel, share, zero_bytes
+from vkemu.hw.memory.port import read, report_fault
+from vkemu.hw.records import BufferEntry, RoutineKind, SampleKey, ShaderCore, TextureEntry
+from vkemu.hw.spec.descriptors import (
+    DESCRIPTOR_SIZE,
+    MAX_RESOURCE_BYTES,
+    BufferDescriptor,
+    ImageDescriptor,
+    SamplerDescriptor,
+    Tag,
+)
+from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SURFACE_SIZE
+from vkemu.hw.spec.registers import FaultKind
+from vkemu.hw.spec.tiling import padded_texels
+from vkemu.hw.surfaces import texel_size
+
+share(padded_texels)
+
+
+def fill_buffer_entry(core: ShaderCore, entry: BufferEntry, handle: int) -> int:
+    descriptor = at(address_of(core.descriptor_data), BufferDescriptor)
+    read(core.port, handle, address_of(descriptor), DESCRIPTOR_SIZE)
+    if descriptor.tag != Tag.BUFFER.value or descriptor.size > MAX_RESOURCE_BYTES:
+        report_fault(core.port, FaultKind.ILLEGAL_DESCRIPTOR.value, handle)
+        descriptor.size = 0
+    entry.tag = core.item | handle
+    entry.address = descriptor.address
+    entry.size = descriptor.size
+    entry.host = call(core.port.services.span, core.port, entry.address, entry.size, 0)
+    entry.reach = entry.size if entry.host else 0
+    return 0
+
+
+@kernel
+def _lay_out_levels(entry: TextureEntry, image: ImageDescriptor) -> int:
+    """Returns the size of the whole chain, or 0 if the descriptor is illegal."""
+    if image.tag != Tag.IMAGE.value or not 1 <= image.levels <= MAX_MIP_LEVELS:
+        return 0
+    if min(image.width, image.height) < 1 or max(image.width, image.height) > MAX_SURFACE_SIZE:
+        return 0
+    size = 0
+    for level in range(image.levels):
+        entry.level_offsets[level] = size
+        size += padded_texels(max(image.width >> level, 1), max(image.height >> level, 1)) * texel_size(image.format)
+    return size if size <= MAX_RESOURCE_BYTES else 0
+
+
+def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int, sampler_handle: int) -> int:
+    """Leaves the entry's routine 0 after a fault."""
+    port, data = core.port, address_of(core.descriptor_data)
+    image, sampler = at(data, ImageDescriptor), at(data + DESCRIPTOR_SIZE, SamplerDescriptor)
+    read(port, image_handle, address_of(image), DESCRIPTOR_SIZE)
+    read(port, sampler_handle, address_of(sampler), DESCRIPTOR_SIZE)
+    entry.tag = core.item | image_handle
+    entry.sampler = sampler_handle
+    entry.routine = 0
+    size = _lay_out_levels(entry, image)
+    if size and sampler.tag == Tag.SAMPLER.value:
+        key = at(data + 2 * DESCRIPTOR_SIZE, SampleKey)
+        key.format = image.format
+        key.filtering = sampler.filtering
+        entry.routine = call(port.services.find_routine, port, RoutineKind.SAMPLE.value, key, SampleKey.SIZE)
+    if not entry.routine:
+        report_fault(port, FaultKind.ILLEGAL_DESCRIPTOR.value, sampler_handle if size else image_handle)
+        return 0
+    entry.address = image.address
+    entry.host = call(port.services.span, port, image.address, size, 0)
+    entry.width = image.width
+    entry.height = image.height
+    entry.last_level = image.levels - 1
+    entry.lod_bias = sampler.lod_bias
+    entry.min_lod = sampler.min_lod
+    entry.max_lod = sampler.max_lod
+    return 0
+
+
+def load_uniform(core: ShaderCore, entry: BufferEntry, handle: int, offset: int, words: int) -> int:
+    """A scalar load that missed. Returns the host address of its words."""
+    if entry.tag != core.item | handle:
+        call(core.port.services.fill_buffer_entry, core, entry, handle)
+    data = address_of(core.lane_data)
+    zero_bytes(data, 4 * words)
+    read(core.port, entry.address + offset, data, min(4 * words, entry.size - offset & ~3))
+    return data

@@ -1,0 +1,1 @@
+"""The programming manual: all that a driver may know about the hardware."""

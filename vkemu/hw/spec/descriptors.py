@@ -1,0 +1,67 @@
+"""Descriptors: how a shader finds its buffers and textures.
+
+A shader names a descriptor by its *handle*, which is its virtual address. Handles are 32 bits
+wide so that one register holds one, and so descriptors live in the first 4 GiB.
+"""
+
+from enum import IntEnum
+from typing import Annotated
+
+from vkemu.hw.spec.formats import TexelFormat
+from vkemu.hw.spec.layout import F32, U8, U16, U32, Address, Struct
+
+DESCRIPTOR_BITS = 5
+DESCRIPTOR_SIZE = 1 << DESCRIPTOR_BITS
+HANDLE_LIMIT = 1 << 32
+MAX_RESOURCE_BYTES = (1 << 31) - 1  # Offsets within a buffer range or an image are signed 32-bit numbers.
+
+
+class Tag(IntEnum):
+    """The first byte of every descriptor. Using one as another kind is a fault."""
+
+    EMPTY = 0
+    BUFFER = 1
+    IMAGE = 2
+    SAMPLER = 3
+
+
+class Wrap(IntEnum):
+    REPEAT = 0
+    MIRRORED_REPEAT = 1
+    CLAMP_TO_EDGE = 2
+
+
+class BufferDescriptor(Struct):
+    """Loads past `size` give zero."""
+
+    tag: Tag
+    size: U32
+    address: Address
+
+
+class ImageDescriptor(Struct):
+    """A chain of tiled mip levels. The size is that of the first."""
+
+    tag: Tag
+    format: TexelFormat
+    levels: U8
+    width: U16
+    height: U16
+    address: Address
+
+
+class Filtering(Struct):
+    magnify_linear: U8
+    minify_linear: U8
+    mip_linear: U8
+    wrap: Annotated[list[Wrap], 2]
+
+
+class SamplerDescriptor(Struct):
+    """How to filter an image, and which of its levels to use."""
+
+    tag: Tag
+    filtering: Filtering
+    lod_bias: F32
+    min_lod: F32
+    max_lod: F32

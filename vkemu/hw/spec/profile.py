@@ -1,0 +1,96 @@
+"""GPU profiles: the parameters that set one device apart from another, read from TOML."""
+
+import codecs
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from vkemu.errors import InputError
+from vkemu.hw.spec.binary import REGISTERS_PER_FILE
+
+DEFAULT_PROFILE = "desktop"
+_FOLDER = Path(__file__).with_name("profiles")
+_MAX_FILE_BYTES = 1 << 20
+
+
+def _parameter(key: str, low: int, high: int) -> Any:
+    return field(metadata={"key": key, "range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    description: str
+    vram_mib: int = _parameter("memory.vram_mib", 4, 1 << 18)
+    system_mib: int = _parameter("memory.system_mib", 4, 1 << 18)
+    vector_registers: int = _parameter("shader.vector_registers", 8, REGISTERS_PER_FILE)
+    scalar_registers: int = _parameter("shader.scalar_registers", 8, REGISTERS_PER_FILE)
+    instruction_budget: int = _parameter("shader.instruction_budget", 1, 1 << 40)
+
+    def parameters(self) -> dict[str, int]:
+        """The values by the keys that files and `--set` use."""
+        return {key: getattr(self, parameter.name) for key, parameter in _PARAMETERS.items()}
+
+
+_PARAMETERS = {each.metadata["key"]: each for each in fields(Profile) if each.metadata}
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def load_profile(gpu: str | os.PathLike[str], settings: Mapping[str, object] | None = None) -> Profile:
+    """Load a built-in profile by name, or a file by path, and override its keys with `settings`."""
+    path = _FOLDER / f"{gpu}.toml" if gpu in profile_names() else Path(gpu)
+    if path.suffix.lower() != ".toml" and not os.path.exists(path):
+        raise InputError(f"no GPU is named {str(gpu)!r}. Use {', '.join(profile_names())}, or a .toml file.")
+    own = _read(path)
+    description = own.pop("description", "")
+    if not isinstance(description, str):
+        raise InputError(f"{path}: description must be text in quotes, not {description!r}")
+    defaults = _read(_FOLDER / f"{DEFAULT_PROFILE}.toml")
+    values = {parameter.name: defaults[key] for key, parameter in _PARAMETERS.items()}
+    for origin, overrides in ((str(path), own), ("setting", settings or {})):
+        for key, value in overrides.items():
+            _check(origin, key, value)
+            values[_PARAMETERS[key].name] = value
+    return Profile(path.stem, description, **values)
+
+
+def _check(origin: str, key: str, value: object) -> None:
+    if key not in _PARAMETERS:
+        close = difflib.get_close_matches(key, _PARAMETERS, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(_PARAMETERS)}."
+        raise InputError(f"{origin}: unknown key {key!r}. {hint}")
+    low, high = _PARAMETERS[key].metadata["range"]
+    if type(value) is not int or not low <= value <= high:
+        raise InputError(f"{origin}: {key} must be a whole number from {low} to {high}, not {value!r}")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read the profile {path}: {error.strerror}") from None
+    if len(data) > _MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than {_MAX_FILE_BYTES} bytes, so not a profile")
+    try:
+        # Windows editors save with a byte-order mark, and PowerShell's `>` in UTF-16.
+        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        return _flatten(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

@@ -1,0 +1,73 @@
+"""A render pass in a command buffer of its own: recorded once, submitted any number of times."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from vkemu import api as vk
+from vkemu.rhi.mesh import Mesh
+from vkemu.rhi.program import Program
+from vkemu.rhi.textures import Target, Texture
+
+_Bindings = Mapping[int, Texture | vk.Buffer]
+
+
+class Pass:
+    def __init__(self, target: Target, clear: Sequence[float] | None, label: str) -> None:
+        self._device = target.image.device
+        self._framebuffer = target._framebuffer(vk.AttachmentLoadOp.LOAD if clear is None else vk.AttachmentLoadOp.CLEAR)
+        self._pipeline: vk.Pipeline | None = None
+        self._mesh: Mesh | None = None
+        self._bindings: _Bindings | None = None
+        self._is_open = True
+        self.commands = self._device.create_command_buffer(label=label)
+        self.commands.begin()
+        # Earlier passes may have drawn what this one samples, or may still be sampling its target.
+        self.commands.pipeline_barrier(vk.MemoryBarrier())
+        self.commands.begin_render_pass(self._framebuffer, clear_values=[clear])
+
+    def draw(
+        self,
+        program: Program,
+        mesh: Mesh | None = None,
+        *,
+        count: int | None = None,
+        instances: int = 1,
+        bindings: _Bindings | None = None,
+        push: Any = None,
+    ) -> None:
+        """Draw a mesh, or `count` vertices that the shader makes up. `bindings` fill set 0, and `push` is push constants."""
+        if count is None and mesh is None:
+            raise vk.ValidationError("draw: give it a mesh, or a count of vertices.")
+        commands, pipeline = self.commands, program._pipeline(mesh, self._framebuffer.render_pass)
+        if pipeline is not self._pipeline:
+            commands.bind_pipeline(pipeline)
+            self._pipeline, self._bindings = pipeline, None
+        if pipeline.layout.set_layouts and self._bindings != (bindings or {}):
+            self._bind(pipeline.layout.set_layouts[0], bindings or {})
+        if mesh and mesh is not self._mesh:
+            commands.bind_vertex_buffers(mesh.vertices)
+            if mesh.indices:
+                commands.bind_index_buffer(mesh.indices)
+            self._mesh = mesh
+        if push is not None:
+            commands.push_constants(push)
+        draw = commands.draw_indexed if mesh and mesh.indices else commands.draw
+        draw(mesh.count if mesh and count is None else count or 0, instance_count=instances)
+
+    def submit(self) -> vk.Fence:
+        """Start the pass. The first call ends its recording."""
+        if self._is_open:
+            self.commands.end_render_pass()
+            self.commands.end()
+            self._is_open = False
+        return self._device.queue.submit(self.commands)
+
+    def _bind(self, layout: vk.DescriptorSetLayout, bindings: _Bindings) -> None:
+        used = {each.binding for each in layout.bindings}
+        descriptors = {
+            binding: (each.view, each.sampler) if isinstance(each, Texture) else each
+            for binding, each in bindings.items()
+            if binding in used
+        }
+        self.commands.bind_descriptor_sets(self._device.create_descriptor_set(layout, descriptors))
+        self._bindings = dict(bindings)

@@ -1,0 +1,19 @@
+"""Shaders with their state. The pipelines come later, when a draw tells the vertex layout and the target."""
+
+from typing import Any
+
+from vkemu import api as vk
+from vkemu.rhi.mesh import Mesh
+
+
+class Program:
+    def __init__(self, device: vk.Device, **state: Any) -> None:
+        self._device, self._state = device, state
+        self._pipelines: dict[object, vk.Pipeline] = {}
+
+    def _pipeline(self, mesh: Mesh | None, render_pass: vk.RenderPass) -> vk.Pipeline:
+        key = mesh and mesh._widths, *(attachment.format for attachment in render_pass.attachments)
+        if key not in self._pipelines:
+            bindings = [mesh._binding()] if mesh else []
+            self._pipelines[key] = self._device.create_graphics_pipeline(render_pass=render_pass, vertex_bindings=bindings, **self._state)
+        return self._pipelines[key]

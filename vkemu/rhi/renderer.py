@@ -1,0 +1,70 @@
+"""Makes the objects of the convenience layer."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vkemu import api as vk
+from vkemu.rhi.mesh import Mesh
+from vkemu.rhi.passes import Pass
+from vkemu.rhi.program import Program
+from vkemu.rhi.textures import Target, Texture, upload_texture
+
+_Code: TypeAlias = bytes | str | os.PathLike[str]
+
+
+class Renderer:
+    """Works on a device of yours, or makes a default one, which it then also closes."""
+
+    def __init__(self, device: vk.Device | None = None) -> None:
+        self.device, self._owns_device = device or vk.Device(), device is None
+
+    def close(self) -> None:
+        if self._owns_device:
+            self.device.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def buffer(self, data: Any, *, label: str = "buffer") -> vk.Buffer:
+        """A uniform or storage buffer. Change it with its `write`, once the passes that read it have finished."""
+        return self.device.create_buffer(data=data, usage=vk.BufferUsage.UNIFORM_BUFFER | vk.BufferUsage.STORAGE_BUFFER, label=label)
+
+    def mesh(self, *attributes: ArrayLike, indices: ArrayLike | None = None, label: str = "mesh") -> Mesh:
+        """Each attribute is an array with a row for each vertex."""
+        return Mesh(self.device, attributes, indices, label)
+
+    def texture(
+        self,
+        texels: ArrayLike,
+        *,
+        format: vk.Format = vk.Format.R8G8B8A8_UNORM,
+        mipmaps: bool = True,
+        label: str = "texture",
+        **sampling: Any,
+    ) -> Texture:
+        """`texels` has shape (height, width, channels). `sampling` goes to `Device.create_sampler`."""
+        return upload_texture(np.asarray(texels), format, mipmaps, self.device.create_sampler(label=label, **sampling), label)
+
+    def target(
+        self, size: tuple[int, int], *, format: vk.Format = vk.Format.R8G8B8A8_UNORM, depth: bool = False, label: str = "target"
+    ) -> Target:
+        """Its first pass must clear it. Sampling it is bilinear, and clamps to the edge."""
+        clamp = vk.SamplerAddressMode.CLAMP_TO_EDGE
+        sampler = self.device.create_sampler(address_mode_u=clamp, address_mode_v=clamp, label=label)
+        return Target(size, format, depth, sampler, label)
+
+    def program(self, vertex: _Code, fragment: _Code, **state: Any) -> Program:
+        """Shaders are SPIR-V or paths of `.spv` files. `state` goes to `Device.create_graphics_pipeline`."""
+        create = self.device.create_shader_module
+        return Program(self.device, vertex=create(vertex), fragment=create(fragment), **state)
+
+    def render_pass(self, target: Target, *, clear: Sequence[float] | None = (0, 0, 0, 1), label: str | None = None) -> Pass:
+        """Clears the colour to `clear` and the depth to 1. With `clear=None`, it keeps both."""
+        return Pass(target, clear, label or f"draw {target.image.label}")

@@ -1,0 +1,102 @@
+"""Textures and render targets. Between submissions, each rests in the layout for sampling."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vkemu import api as vk
+from vkemu.api.image import format_layout
+from vkemu.files import write_png
+from vkemu.hw.spec import formats
+
+RESTING = vk.ImageLayout.SHADER_READ_ONLY_OPTIMAL
+DEPTH_FORMAT = vk.Format.D32_SFLOAT
+_USAGE = vk.ImageUsage.SAMPLED | vk.ImageUsage.TRANSFER_SRC | vk.ImageUsage.TRANSFER_DST
+
+
+def mip_chain(texels: NDArray[Any], format: vk.Format) -> Iterator[NDArray[Any]]:
+    """Every level down to 1x1. Each is a box filter of the one before, in linear light."""
+    yield texels
+    texel_format = formats.TexelFormat[format.name]
+    colors = formats.unpack(texel_format, texels)
+    while max(colors.shape[:2]) > 1:
+        for axis in (0, 1):
+            length = colors.shape[axis]
+            starts = np.arange(max(length // 2, 1)) * 2  # The last box of an odd side takes three texels.
+            sizes = np.diff(starts, append=length).reshape((-1, 1) if axis else (-1, 1, 1))
+            colors = np.add.reduceat(colors, starts, axis) / sizes
+        yield formats.pack(texel_format, colors)
+
+
+class Texture:
+    """An image, with a view of it and a sampler."""
+
+    def __init__(self, image: vk.Image, sampler: vk.Sampler) -> None:
+        self.image, self.view, self.sampler = image, image.device.create_image_view(image), sampler
+
+    def read(self) -> NDArray[Any]:
+        """Wait for the GPU, and return the largest level: rows from the top, channels as the format has them."""
+        image, device, layout = self.image, self.image.device, format_layout(self.image.format)
+        width, height = image.size
+        buffer = device.create_buffer(size=width * height * layout.size, usage=vk.BufferUsage.TRANSFER_DST, label="read-back")
+        copying = vk.ImageLayout.TRANSFER_SRC_OPTIMAL
+        with device.create_command_buffer(label=f"read {image.label}").record() as commands:
+            commands.pipeline_barrier(vk.ImageBarrier(image, old_layout=RESTING, new_layout=copying))
+            commands.copy_image_to_buffer(image, buffer)
+            commands.pipeline_barrier(
+                vk.ImageBarrier(image, old_layout=copying, new_layout=RESTING),
+                vk.BufferBarrier(buffer, dst_stage=vk.PipelineStage.HOST, dst_access=vk.Access.HOST_READ),
+            )
+        device.queue.submit(commands).wait()
+        with buffer:
+            return buffer.map(layout.channel_dtype).reshape(height, width, -1).copy()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a PNG. Formats with more than 8 bits are clamped to 0..1 and rounded."""
+        texels, name = self.read(), self.image.format.name
+        stored = formats.TexelFormat[name.replace("SRGB", "UNORM")]  # A PNG holds sRGB values as they are.
+        plain = formats.TexelFormat.R8G8B8A8_UNORM
+        write_png(path, texels if stored is plain else formats.pack(plain, formats.unpack(stored, texels)))
+
+
+def upload_texture(texels: NDArray[Any], format: vk.Format, mipmaps: bool, sampler: vk.Sampler, label: str) -> Texture:
+    device, layout = sampler.device, format_layout(format)
+    if texels.ndim != 3 or texels.shape[2] != len(layout.channels) or texels.dtype != layout.channel_dtype:
+        raise vk.ValidationError(
+            f"texture: {format.name} takes a {layout.channel_dtype} array of shape (height, width, {len(layout.channels)}), "
+            f"but {label!r} is {texels.dtype} of shape {texels.shape}."
+        )
+    size = texels.shape[1], texels.shape[0]
+    image = device.create_image(size=size, format=format, usage=_USAGE, mip_levels=max(size).bit_length() if mipmaps else 1, label=label)
+    copying = vk.ImageLayout.TRANSFER_DST_OPTIMAL
+    with device.create_command_buffer(label=f"upload {label}").record() as commands:
+        commands.pipeline_barrier(vk.ImageBarrier(image, old_layout=vk.ImageLayout.UNDEFINED, new_layout=copying))
+        for level, data in enumerate(mip_chain(texels, format) if mipmaps else [texels]):
+            staging = device.create_buffer(data=data, usage=vk.BufferUsage.TRANSFER_SRC, label=f"staging for {label}")
+            commands.copy_buffer_to_image(staging, image, mip_level=level)
+        commands.pipeline_barrier(vk.ImageBarrier(image, old_layout=copying, new_layout=RESTING))
+    device.queue.submit(commands)
+    return Texture(image, sampler)
+
+
+class Target(Texture):
+    """A texture that passes draw to, with a depth buffer if one was asked for."""
+
+    def __init__(self, size: tuple[int, int], format: vk.Format, depth: bool, sampler: vk.Sampler, label: str) -> None:
+        device, usage = sampler.device, _USAGE | vk.ImageUsage.COLOR_ATTACHMENT
+        super().__init__(device.create_image(size=size, format=format, usage=usage, label=label), sampler)
+        self._views = [self.view]
+        if depth:
+            usage = vk.ImageUsage.DEPTH_STENCIL_ATTACHMENT
+            image = device.create_image(size=size, format=DEPTH_FORMAT, usage=usage, label=f"{label} depth")
+            self._views.append(device.create_image_view(image))
+
+    def _framebuffer(self, load_op: vk.AttachmentLoadOp) -> vk.Framebuffer:
+        device, start = self.image.device, RESTING if load_op is vk.AttachmentLoadOp.LOAD else None
+        color = vk.Attachment(self.image.format, load_op=load_op, initial_layout=start, final_layout=RESTING)
+        attachments = [color, vk.Attachment(DEPTH_FORMAT, load_op=load_op)][: len(self._views)]
+        render_pass = device.create_render_pass(attachments, label=self.image.label)
+        return device.create_framebuffer(render_pass, self._views, label=self.image.label)

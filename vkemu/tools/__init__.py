@@ -1,0 +1,1 @@
+"""Programs and helpers on top of the API."""

@@ -1,0 +1,59 @@
+"""Carves the driver's own small objects out of larger allocations: shaders, descriptor sets, packets."""
+
+import threading
+import weakref
+from collections import deque
+
+import numpy as np
+
+from vkemu.hw.spec.layout import round_up
+from vkemu.kmd.address_space import AddressSpace, Allocation
+from vkemu.kmd.physical import Heap
+from vkemu.kmd.ranges import RangeAllocator
+
+_SLAB_BYTES = 256 << 10
+_ALIGNMENT = 64
+
+
+class Piece:
+    """Host-writable GPU memory with a 32-bit address. It returns to its arena when nothing refers to it."""
+
+    def __init__(self, slab: Allocation, offset: int, size: int) -> None:
+        self.address, self.size = slab.address + offset, size
+        self._bytes = slab.bytes[offset : offset + size]
+
+    def write(self, data: bytes | bytearray, offset: int = 0) -> None:
+        self._bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+
+
+class Arena:
+    def __init__(self, space: AddressSpace, label: str) -> None:
+        self._space, self._label, self._lock = space, label, threading.Lock()
+        self._slabs: dict[Allocation, RangeAllocator] = {}
+        self._returned: deque[tuple[Allocation, int, int]] = deque()
+
+    def store(self, data: bytes | bytearray) -> Piece:
+        size = round_up(max(len(data), 1), _ALIGNMENT)
+        with self._lock:
+            self._reclaim()
+            slab, offset = self._place(size)
+        piece = Piece(slab, offset, len(data))
+        weakref.finalize(piece, self._returned.append, (slab, offset, size))
+        piece.write(data)
+        return piece
+
+    def _place(self, size: int) -> tuple[Allocation, int]:
+        while True:
+            for slab, ranges in self._slabs.items():
+                if (offset := ranges.allocate(size, _ALIGNMENT)) is not None:
+                    return slab, offset
+            slab = self._space.allocate(max(size, _SLAB_BYTES), Heap.SYSTEM, self._label, low=True)
+            self._slabs[slab] = RangeAllocator(0, slab.size)
+
+    def _reclaim(self) -> None:
+        while self._returned:
+            slab, offset, size = self._returned.popleft()
+            self._slabs[slab].free(offset, size)
+            if len(self._slabs) > 1 and self._slabs[slab].free_bytes == slab.size:
+                del self._slabs[slab]
+                self._space.free(slab)

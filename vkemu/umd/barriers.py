@@ -1,0 +1,15 @@
+"""Lowers a barrier to packets.
+
+Memory is coherent and images are never compressed, so access masks and layouts call for nothing.
+What is left is the execution dependency.
+"""
+
+from vkemu.hw.spec.packets import Packet, WaitIdle
+from vkemu.umd.vk import PipelineStage
+
+_NOTHING_TO_WAIT_FOR = PipelineStage.TOP_OF_PIPE | PipelineStage.HOST
+_NOTHING_TO_HOLD_BACK = PipelineStage.BOTTOM_OF_PIPE | PipelineStage.HOST  # The fence waits for everything anyway.
+
+
+def lower_barrier(source: PipelineStage, destination: PipelineStage) -> list[Packet]:
+    return [WaitIdle()] if source & ~_NOTHING_TO_WAIT_FOR and destination & ~_NOTHING_TO_HOLD_BACK else []

@@ -1,0 +1,39 @@
+"""What a shader needs from the pipeline around it, and what it gives."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vkemu.umd.vk import DescriptorType
+
+MAX_DESCRIPTOR_SETS = 8
+# User data holds the handle of each descriptor set, and then the push constants.
+FIRST_PUSH_CONSTANT_WORD = MAX_DESCRIPTOR_SETS
+
+
+class Resource(NamedTuple):
+    name: str
+    set: int
+    binding: int
+    type: DescriptorType
+    elements: int
+
+
+class Placement(NamedTuple):
+    """Where a binding's descriptors are, in bytes from the start of its set."""
+
+    offset: int
+    stride: int
+    elements: int
+
+
+@dataclass
+class Interface:
+    """Only what the entry point uses. Locations map to their numeric type: float, int or uint."""
+
+    resources: list[Resource] = field(default_factory=list)
+    push_constant_size: int = 0
+    inputs: dict[int, str] = field(default_factory=dict)
+    outputs: dict[int, str] = field(default_factory=dict)
+    flat: set[int] = field(default_factory=set)
+    no_perspective: set[int] = field(default_factory=set)
+    early_tests: bool = False

@@ -1,0 +1,1 @@
+"""One pass to a file. `vkemu.umd.compiler` lists them in order."""

@@ -1,0 +1,29 @@
+"""Common-subexpression elimination: reuses a result that is known on every path.
+
+    %1 = fmul %0, %0
+    %2 = fmul %0, %0                ->      %3 = fadd %1, %1
+    %3 = fadd %1, %2
+
+Loads count as pure, because shaders cannot store.
+"""
+
+from vkemu.umd.compiler.ir import HAS_EFFECT, Block, Instruction, Operand, Shader, Value, dominates, resolve
+
+
+def share_values(shader: Shader) -> bool:
+    parent = shader.dominators()
+    seen: dict[tuple[object, ...], tuple[Block, Instruction]] = {}
+    replacements: dict[Value, Operand] = {}
+    for block in shader.blocks:
+        kept = []
+        for each in block.instructions:
+            sources = (resolve(source, replacements) for source in each.sources)
+            key = (each.op, each.immediate, each.precise, len(each.results), *sources)
+            if each.op not in HAS_EFFECT and key in seen and dominates(parent, seen[key][0], block):
+                replacements |= zip(each.results, seen[key][1].results, strict=True)
+            else:
+                seen[key] = block, each
+                kept.append(each)
+        block.instructions = kept
+    shader.substitute(replacements)
+    return bool(replacements)

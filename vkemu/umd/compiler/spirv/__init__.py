@@ -1,0 +1,1 @@
+"""The front end: from SPIR-V words to scalar IR."""

@@ -1,0 +1,160 @@
+"""Splits a SPIR-V binary into instructions, and indexes its declarations."""
+
+import json
+import struct
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from vkemu.errors import InputError, UnsupportedError
+
+MAGIC = 0x07230203
+MAX_MODULE_BYTES = 16 << 20
+_HEADER_WORDS = 5
+TERMINATORS = frozenset(
+    {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Kill", "TerminateInvocation", "Unreachable"}
+)
+
+
+@cache
+def _grammar() -> dict[str, dict[str, str]]:
+    return dict(json.loads(Path(__file__).with_name("grammar.json").read_bytes()))
+
+
+def enumerant(kind: str, value: int) -> str:
+    """The specification's name for a number, such as "Fragment" for ExecutionModel 4."""
+    return _grammar()[kind].get(str(value), f"{kind}{value}")
+
+
+class Op(NamedTuple):
+    """One instruction. `type` and `result` are 0 if it has none."""
+
+    name: str
+    type: int
+    result: int
+    operands: tuple[int, ...]
+    word: int  # Its offset in the module.
+
+    def error(self, problem: object) -> InputError:
+        return InputError(f"bad SPIR-V at word {self.word} (Op{self.name}): {problem}")
+
+    def text(self, first: int) -> tuple[str, tuple[int, ...]]:
+        """The string that starts at an operand, and the operands after it."""
+        data, end, _ = struct.pack(f"<{len(self.operands) - first}I", *self.operands[first:]).partition(b"\0")
+        if not end:
+            raise self.error("its string does not end")
+        return data.decode(errors="replace"), self.operands[first + len(data) // 4 + 1 :]
+
+
+class EntryPoint(NamedTuple):
+    name: str
+    model: str
+    function: int
+
+
+@dataclass
+class Function:
+    parameters: list[int] = field(default_factory=list)
+    blocks: dict[int, list[Op]] = field(default_factory=dict)
+
+
+class Module:
+    def __init__(self, binary: bytes) -> None:
+        self.capabilities: list[str] = []
+        self.entry_points: list[EntryPoint] = []
+        self.modes: dict[int, set[str]] = defaultdict(set)
+        self.names: dict[int, str] = {}
+        self.instruction_sets: dict[int, str] = {}
+        # By id and member; the member is None for the id itself.
+        self.decorations: dict[tuple[int, int | None], dict[str, tuple[int, ...]]] = defaultdict(dict)
+        self.declarations: list[Op] = []  # Types, constants and global variables, in order.
+        self.functions: dict[int, Function] = {}
+        self._read(_split(binary))
+
+    def _read(self, ops: list[Op]) -> None:
+        function: Function | None = None
+        block: list[Op] | None = None
+        for op in ops:
+            if op.name in ("Line", "NoLine", "Nop"):
+                continue
+            if block is not None:
+                if op.name in ("Label", "Function", "FunctionEnd"):
+                    raise op.error("the block before it has no terminator")
+                block.append(op)
+                block = None if op.name in TERMINATORS else block
+            elif function is None:
+                if op.name == "Function":
+                    function = self.functions[op.result] = Function()
+                else:
+                    self._declare(op)
+            elif op.name == "FunctionParameter":
+                function.parameters.append(op.result)
+            elif op.name == "Label":
+                block = function.blocks[op.result] = []
+            elif op.name == "FunctionEnd":
+                function = None
+            elif op.name != "ExtInst":  # Debug information may stand between blocks.
+                raise op.error("it is in a function, but in no block")
+        if function is not None:
+            raise ops[-1].error("the module ends inside a function")
+
+    def _declare(self, op: Op) -> None:
+        operands = op.operands
+        match op.name:
+            case "Capability":
+                self.capabilities.append(enumerant("Capability", operands[0]))
+            case "EntryPoint":
+                self.entry_points.append(EntryPoint(op.text(2)[0], enumerant("ExecutionModel", operands[0]), operands[1]))
+            case "ExecutionMode" | "ExecutionModeId":
+                self.modes[operands[0]].add(enumerant("ExecutionMode", operands[1]))
+            case "Name":
+                self.names[operands[0]] = op.text(1)[0]
+            case "ExtInstImport":
+                self.instruction_sets[op.result] = op.text(0)[0]
+            case "Decorate":
+                self.decorations[operands[0], None][enumerant("Decoration", operands[1])] = operands[2:]
+            case "MemberDecorate":
+                self.decorations[operands[0], operands[1]][enumerant("Decoration", operands[2])] = operands[3:]
+            case "GroupDecorate":
+                for target in operands[1:]:
+                    self.decorations[target, None] |= self.decorations[operands[0], None]
+            case "GroupMemberDecorate":
+                for target, member in zip(operands[1::2], operands[2::2], strict=False):
+                    self.decorations[target, member] |= self.decorations[operands[0], None]
+            case name if name.startswith(("Type", "Constant", "SpecConstant")) or name in ("Variable", "Undef"):
+                self.declarations.append(op)
+
+
+def _split(binary: bytes) -> list[Op]:
+    if len(binary) > MAX_MODULE_BYTES:
+        raise UnsupportedError(f"SPIR-V modules larger than {MAX_MODULE_BYTES >> 20} MiB")
+    order = {struct.pack("<I", MAGIC): "<", struct.pack(">I", MAGIC): ">"}.get(binary[:4])
+    if order is None:
+        raise InputError("not SPIR-V: word 0 is not the magic number. Compile GLSL with `glslangValidator -V` first.")
+    if len(binary) % 4 or len(binary) < 4 * _HEADER_WORDS:
+        raise InputError(f"bad SPIR-V at word {len(binary) // 4}: the module is cut short, at {len(binary)} bytes")
+    words = struct.unpack(f"{order}{len(binary) // 4}I", binary)
+    if not 0x10000 <= words[1] <= 0x10600:
+        raise UnsupportedError(f"SPIR-V version {words[1] >> 16}.{words[1] >> 8 & 255}")
+
+    ops, position, table, defined = [], _HEADER_WORDS, _grammar()["Op"], set()
+    while position < len(words):
+        count, opcode = words[position] >> 16, words[position] & 0xFFFF
+        if str(opcode) not in table:
+            raise InputError(f"bad SPIR-V at word {position}: there is no opcode {opcode}")
+        name, shape = table[str(opcode)].split(" ")
+        operands = list(words[position + 1 : position + count])
+        blank = Op(name, 0, 0, (), position)
+        if position + count > len(words):
+            raise blank.error(f"it has {count} words, but the module ends after {len(words) - position}")
+        if count <= len(shape):
+            raise blank.error(f"it needs {len(shape) + 1} words, but has {count}")
+        type_id, result = (operands.pop(0) if letter in shape else 0 for letter in "tr")
+        if "r" in shape and (result in defined or not 0 < result < words[3]):
+            raise blank.error(f"its result %{result} is defined twice, or is not below the bound {words[3]}")
+        defined.add(result)
+        ops.append(Op(name, type_id, result, tuple(operands), position))
+        position += count
+    return ops

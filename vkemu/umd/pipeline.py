@@ -1,0 +1,90 @@
+"""A pipeline state object, baked: shader binaries in GPU memory, and the packets that bind it all."""
+
+from collections.abc import Mapping
+
+from vkemu.errors import UnsupportedError
+from vkemu.hw.spec import packets, state
+from vkemu.hw.spec.binary import Program, Stage
+from vkemu.hw.spec.formats import TexelFormat
+from vkemu.hw.spec.limits import MAX_SHADER_BYTES, MAX_VERTEX_ATTRIBUTES
+from vkemu.umd.compiler import compile_shader
+from vkemu.umd.compiler.interface import Placement
+from vkemu.umd.compiler.ir import Shader
+from vkemu.umd.driver import UserDriver
+from vkemu.umd.pipeline_state import Blend, DepthTest, FixedState
+from vkemu.umd.translate import to_hardware
+from vkemu.umd.vk import BlendFactor, BlendOp, CompareOp, CullMode, FrontFace, VertexInputRate
+
+
+class BakedPipeline:
+    def __init__(
+        self, driver: UserDriver, shaders: list[Shader], placements: Mapping[tuple[int, int], Placement], fixed: FixedState
+    ) -> None:
+        fixed_packets = [_vertex_layout(fixed), _raster_state(fixed), _blend_state(fixed)]
+        self.programs = {shader.stage: compile_shader(shader, placements, driver.profile) for shader in shaders}
+        self._binaries = {stage: driver.shaders.store(_encode(program)) for stage, program in self.programs.items()}
+        addresses = {stage: binary.address for stage, binary in self._binaries.items()}
+        self.packets = [
+            packets.SetShaders(vertex=addresses[Stage.VERTEX], fragment=addresses.get(Stage.FRAGMENT, 0)),
+            *fixed_packets,
+        ]
+        if driver.tracer:
+            for stage, program in self.programs.items():
+                header = program.header
+                summary = f"{header.scalar_registers} scalar and {header.vector_registers} vector registers"
+                detail = f"{len(program.instructions)} instructions, {summary}, at {addresses[stage]:#x}"
+                driver.tracer.record("umd", "compile", f"{stage.name.lower()} shader: {detail}")
+
+
+def _encode(program: Program) -> bytes:
+    if len(binary := program.encode()) > MAX_SHADER_BYTES:
+        raise UnsupportedError(f"shader binaries larger than {MAX_SHADER_BYTES} bytes")
+    return binary
+
+
+def _vertex_layout(fixed: FixedState) -> packets.Packet:
+    unused = state.VertexAttribute(format=TexelFormat.NONE, buffer=0, per_instance=0, offset=0, stride=0)
+    attributes = [unused] * MAX_VERTEX_ATTRIBUTES
+    for number, binding in enumerate(fixed.vertex_bindings):
+        for attribute in binding.attributes:
+            attributes[attribute.location] = state.VertexAttribute(
+                format=to_hardware(TexelFormat, attribute.format),
+                buffer=number,
+                per_instance=binding.input_rate == VertexInputRate.INSTANCE,
+                offset=attribute.offset,
+                stride=binding.stride,
+            )
+    return packets.SetVertexLayout(layout=state.VertexLayout(attributes=attributes))
+
+
+def _raster_state(fixed: FixedState) -> packets.Packet:
+    depth = fixed.depth_test or DepthTest(compare_op=CompareOp.ALWAYS, write=False)
+    return packets.SetRasterState(
+        topology=to_hardware(state.Topology, fixed.topology),
+        cull_front=CullMode.FRONT in fixed.cull_mode,
+        cull_back=CullMode.BACK in fixed.cull_mode,
+        front_is_clockwise=fixed.front_face == FrontFace.CLOCKWISE,
+        depth=state.DepthState(compare=to_hardware(state.Compare, depth.compare_op), write=bool(depth.write)),
+    )
+
+
+def _blend_state(fixed: FixedState) -> packets.Packet:
+    return packets.SetBlendState(targets=list(map(_target_state, fixed.blends)), constant=list(fixed.blend_constants))
+
+
+def _target_state(blend: Blend) -> state.BlendState:
+    def equation(source: BlendFactor, destination: BlendFactor, op: BlendOp) -> state.Equation:
+        if not blend.enable:  # One spelling for "off", so that such pipelines share a routine.
+            source, destination, op = BlendFactor.ONE, BlendFactor.ZERO, BlendOp.ADD
+        return state.Equation(
+            source=to_hardware(state.Factor, source),
+            destination=to_hardware(state.Factor, destination),
+            combine=to_hardware(state.Combine, op),
+        )
+
+    return state.BlendState(
+        enable=bool(blend.enable),
+        write_mask=blend.write_mask,
+        color=equation(blend.src_color, blend.dst_color, blend.color_op),
+        alpha=equation(blend.src_alpha, blend.dst_alpha, blend.alpha_op),
+    )
