@@ -54,16 +54,24 @@ def median_times(frames, count):
 @click.option("--pictures", type=click.Path(file_okay=False, exists=True), help="A folder to write both pictures to.")
 def main(names, frames, pictures):
     info = oracle.context().info
-    click.echo(f"{SIZE[0]}x{SIZE[1]} on {available_cores()} {host().cpu} cores; {info['GL_RENDERER']}, {info['GL_VERSION']}\n")
+    click.echo(
+        f"{SIZE[0]}x{SIZE[1]} on {available_cores()} {host().cpu} cores; {info['GL_RENDERER']}, {info['GL_VERSION']}\n"
+    )
     click.echo(f"{'workload':<10}{'vkemu ms':>10}{'llvmpipe ms':>13}{'time ratio':>12}{'within 3/255':>14}")
     agreements = []
     with vk.Device() as device, tempfile.TemporaryDirectory() as folder:
         for name in names or WORKLOADS:
-            passes, targets = zip(*(record(each, WORKLOADS[name], folder) for each in (rhi.Renderer(device), oracle.Renderer())), strict=True)
+            passes, targets = zip(
+                *(record(each, WORKLOADS[name], folder) for each in (rhi.Renderer(device), oracle.Renderer())),
+                strict=True,
+            )
             ours, theirs = median_times(passes, frames)
             images = [target.read() for target in targets]
             agreements.append(oracle.agreement(*images))
-            click.echo(f"{name:<10}{ours:>10.1f}{theirs:>13.1f}{ours / theirs:>12.2f}{agreements[-1]:>14.3%}  {WORKLOADS[name].__doc__}")
+            click.echo(
+                f"{name:<10}{ours:>10.1f}{theirs:>13.1f}{ours / theirs:>12.2f}{agreements[-1]:>14.3%}  "
+                f"{WORKLOADS[name].__doc__}"
+            )
             for renderer, image in zip(("vkemu", "llvmpipe"), images if pictures else (), strict=False):
                 write_png(Path(pictures, f"{name}-{renderer}.png"), image)
     if min(agreements) < LEAST_AGREEMENT:

@@ -13,7 +13,9 @@ def square(renderer):
 def picture(renderer):
     """512x512 with mipmaps, sampled trilinearly."""
     y, x = np.mgrid[:512, :512] * (2 * np.pi / 512)
-    waves = np.stack([np.sin(7 * x + 3 * y), np.sin(5 * y - 11 * x), np.sin(13 * x) * np.sin(9 * y), np.cos(4 * x + 6 * y)], -1)
+    waves = np.stack(
+        [np.sin(7 * x + 3 * y), np.sin(5 * y - 11 * x), np.sin(13 * x) * np.sin(9 * y), np.cos(4 * x + 6 * y)], -1
+    )
     return renderer.texture((127.5 + 127 * waves).astype(np.uint8))
 
 
@@ -49,7 +51,9 @@ def _scatter(renderer, frame, shader, random, count, spread, scale):
     program = renderer.program(shader("placed.vert"), shader("tinted.frag"), depth_test=vk.DepthTest())
     mesh = square(renderer)
     for depth in (random.permutation(count) + 0.5) / count:
-        frame.draw(program, mesh, push=std140((*random.uniform(-spread, spread, 2), depth, scale), random.uniform(0.2, 1, 4)))
+        frame.draw(
+            program, mesh, push=std140((*random.uniform(-spread, spread, 2), depth, scale), random.uniform(0.2, 1, 4))
+        )
 
 
 def overdraw(renderer, frame, shader, random):

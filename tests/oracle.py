@@ -99,7 +99,11 @@ class Program:
     def vertex_array(self, mesh):
         if mesh not in self.arrays:
             used = {each.location: name for name in self.program if hasattr(each := self.program[name], "shape")}
-            content = [(buffer, f"{width}f", used[at]) for at, (buffer, width) in enumerate(mesh.buffers) if at in used] if mesh else []
+            content = (
+                [(buffer, f"{width}f", used[at]) for at, (buffer, width) in enumerate(mesh.buffers) if at in used]
+                if mesh
+                else []
+            )
             self.arrays[mesh] = context().vertex_array(self.program, content, mesh and mesh.indices)
         return self.arrays[mesh]
 
@@ -109,7 +113,9 @@ class Program:
         gl.enable_only(gl.DEPTH_TEST * bool(depth) | gl.BLEND * blend.enable | gl.CULL_FACE * bool(cull))
         gl.front_face = "ccw" if self.state.get("front_face") else "cw"
         gl.cull_face = ["back", "front", "back", "front_and_back"][cull]
-        gl.blend_func = tuple(FACTORS[each] for each in (blend.src_color, blend.dst_color, blend.src_alpha, blend.dst_alpha))
+        gl.blend_func = tuple(
+            FACTORS[each] for each in (blend.src_color, blend.dst_color, blend.src_alpha, blend.dst_alpha)
+        )
         gl.blend_equation = EQUATIONS[blend.color_op], EQUATIONS[blend.alpha_op]
         raw("glBlendColor", *map(float, self.state.get("blend_constants", (0, 0, 0, 0))))
         gl.depth_func = COMPARISONS[depth.compare_op if depth else 7]
@@ -165,7 +171,9 @@ class Renderer:
         return context().buffer(data)
 
     def texture(self, texels, format=vk.Format.R8G8B8A8_UNORM, mipmaps=True, label=None, **sampling):
-        return Texture(texels.shape[1::-1], format, list(mip_chain(texels, format)) if mipmaps else [texels], **sampling)
+        return Texture(
+            texels.shape[1::-1], format, list(mip_chain(texels, format)) if mipmaps else [texels], **sampling
+        )
 
     def target(self, size, format=vk.Format.R8G8B8A8_UNORM, depth=False, label=None):
         target, gl = Texture(size, format, address_mode_u=2, address_mode_v=2), context()
@@ -175,4 +183,4 @@ class Renderer:
 
 def agreement(ours, theirs, tolerance=3):
     """The share of pixels whose channels are all within the tolerance."""
-    return float((np.abs(ours.astype(np.int64) - theirs).max(axis=-1) <= tolerance).mean())
+    return float((np.abs(ours.astype(np.float64) - theirs).max(axis=-1) <= tolerance).mean())

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
     check_writable(path)
     target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".vkemu-{secrets.token_hex(8)}.part")
+    temporary = target.with_name(f".vkemu-{os.urandom(8).hex()}.part")
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device must not be replaced.
             Path(path).write_bytes(data)

@@ -53,7 +53,8 @@ def follow_layouts(commands: Iterable[Command], layouts: dict[Image, list[ImageL
                 allowed = transition[:1] if transition else (*LAYOUTS_FOR[access], ImageLayout.GENERAL)
                 if current[level] not in allowed and ImageLayout.UNDEFINED not in allowed:
                     yield (
-                        f"command #{command.id} ({command.name}) needs level {level} of {image} in {brief(allowed[0])}, "
+                        f"command #{command.id} ({command.name}) needs level {level} of {image} in "
+                        f"{brief(allowed[0])}, "
                         f"but it will be in {brief(current[level])}. Add an ImageBarrier that changes its layout."
                     )
                 if transition:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable
 from enum import Enum
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -100,11 +102,21 @@ def as_bytes(call: str, data: Any) -> np.ndarray[Any, np.dtype[np.uint8]]:
 
 
 def brief(value: object) -> str:
+    """A value much as a program would spell it, but short."""
     if isinstance(value, Enum):
-        return f"{type(value).__name__}.{value.name}"
+        return f"{type(value).__name__}.{value.name or 0}"
     if isinstance(value, (bytes, bytearray, np.ndarray)):
         return f"<{value.nbytes if isinstance(value, np.ndarray) else len(value)} bytes>"
-    text = str(value) if isinstance(value, np.generic) else repr(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        given = {
+            each.name: item
+            for each in dataclasses.fields(value)
+            if (item := getattr(value, each.name)) is not each.default
+        }
+        return f"{type(value).__name__}({describe_call((), given)})"
+    if isinstance(value, list) and len(value) <= 16:
+        return f"[{', '.join(map(brief, value))}]"
+    text = str(value) if isinstance(value, np.generic) else repr(value.name if isinstance(value, PurePath) else value)
     return text if len(text) <= 200 else text[:197] + "..."
 
 

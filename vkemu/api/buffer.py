@@ -19,7 +19,9 @@ BUFFER_ALIGNMENT = 16
 
 
 class Buffer(Resource):
-    def __init__(self, device: Device, size: int, usage: BufferUsage, memory: MemoryProperty | None, label: str | None) -> None:
+    def __init__(
+        self, device: Device, size: int, usage: BufferUsage, memory: MemoryProperty | None, label: str | None
+    ) -> None:
         super().__init__(device, label)
         self.size = whole_number("create_buffer", "size", size, 1, MAX_ALLOCATION_BYTES)
         self.usage = member("create_buffer", BufferUsage, usage)
@@ -49,7 +51,7 @@ class Buffer(Resource):
         return self._address(call) + offset, max(size, 0)
 
     def _overrun(self, call: str, offset: int, size: int) -> str:
-        return f"{call}: bytes {offset}..{offset + size} overrun {self} ({self.size} bytes). Use less, or enlarge the buffer."
+        return f"{call}: bytes {offset}..{offset + size} overrun {self} ({self.size} bytes). Use less, or enlarge it."
 
 
 class BufferRange(NamedTuple):

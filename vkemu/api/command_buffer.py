@@ -26,7 +26,9 @@ class CommandBuffer(DrawCommands):
         source = destination = PipelineStage.NONE
         for barrier in barriers:
             if not isinstance(barrier, MemoryBarrier):
-                raise ValidationError(f"{call}: expected a MemoryBarrier, BufferBarrier or ImageBarrier, not {brief(barrier)}.")
+                raise ValidationError(
+                    f"{call}: expected a MemoryBarrier, BufferBarrier or ImageBarrier, not {brief(barrier)}."
+                )
             source |= member(call, PipelineStage, barrier.src_stage)
             destination |= member(call, PipelineStage, barrier.dst_stage)
             if isinstance(barrier, BufferBarrier):
@@ -36,19 +38,26 @@ class CommandBuffer(DrawCommands):
                 levels = image._levels(call, barrier.base_mip_level, barrier.level_count)
                 old, new = member(call, ImageLayout, barrier.old_layout), member(call, ImageLayout, barrier.new_layout)
                 if new in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED):
-                    self.device._report(f"{call}: {image} cannot be changed to {brief(new)}.", "VUID-VkImageMemoryBarrier2-newLayout-01198")
+                    self.device._report(
+                        f"{call}: {image} cannot be changed to {brief(new)}.",
+                        "VUID-VkImageMemoryBarrier2-newLayout-01198",
+                    )
                 accesses.append(ResourceAccess(image, levels, barrier.dst_stage, Access.NONE, (old, new)))
         self._accesses = tuple(accesses)
         self._encoder.barrier(source, destination)
 
     @command(in_pass=False)
-    def copy_buffer(self, src: Buffer, dst: Buffer, *, size: int | None = None, src_offset: int = 0, dst_offset: int = 0) -> None:
+    def copy_buffer(
+        self, src: Buffer, dst: Buffer, *, size: int | None = None, src_offset: int = 0, dst_offset: int = 0
+    ) -> None:
         """By default, all of `src` from its offset on."""
         call = "copy_buffer"
         source, size = self._use(call, src, Buffer)._range(call, BufferUsage.TRANSFER_SRC, src_offset, size)
         destination, _ = self._use(call, dst, Buffer)._range(call, BufferUsage.TRANSFER_DST, dst_offset, size)
         if abs(source - destination) < size:
-            self.device._report(f"{call}: the ranges of {src} and {dst} overlap.", "VUID-vkCmdCopyBuffer-pRegions-00117")
+            self.device._report(
+                f"{call}: the ranges of {src} and {dst} overlap.", "VUID-vkCmdCopyBuffer-pRegions-00117"
+            )
         self._accesses = (
             ResourceAccess(src, range(src_offset, src_offset + size), *_READ),
             ResourceAccess(dst, range(dst_offset, dst_offset + size), *_WRITE),
@@ -84,7 +93,15 @@ class CommandBuffer(DrawCommands):
         self._copy_image(buffer, image, mip_level, region, buffer_offset, row_length, to_image=False)
 
     def _copy_image(
-        self, buffer: Buffer, image: Image, level: int, region: Sequence[int] | None, offset: int, row_length: int, *, to_image: bool
+        self,
+        buffer: Buffer,
+        image: Image,
+        level: int,
+        region: Sequence[int] | None,
+        offset: int,
+        row_length: int,
+        *,
+        to_image: bool,
     ) -> None:
         call = "copy_buffer_to_image" if to_image else "copy_image_to_buffer"
         levels = self._use(call, image, Image)._levels(call, level, 1)

@@ -46,7 +46,9 @@ class DescriptorSetLayout(DeviceObject):
             for each in self.bindings
         }
         if len(self._shapes) < len(self.bindings):
-            device._report(f"{call}: {self} has a binding number twice.", "VUID-VkDescriptorSetLayoutCreateInfo-binding-00279")
+            device._report(
+                f"{call}: {self} has a binding number twice.", "VUID-VkDescriptorSetLayoutCreateInfo-binding-00279"
+            )
         self._placements, self._size = descriptors.lay_out_set(self._shapes)
 
 
@@ -57,7 +59,9 @@ class PipelineLayout(DeviceObject):
         super().__init__(device, label)
         call = "create_pipeline_layout"
         self.set_layouts = tuple(usable(device, call, each, DescriptorSetLayout) for each in set_layouts)
-        self.push_constant_size = whole_number(call, "push_constant_size", push_constant_size, 0, MAX_PUSH_CONSTANT_BYTES)
+        self.push_constant_size = whole_number(
+            call, "push_constant_size", push_constant_size, 0, MAX_PUSH_CONSTANT_BYTES
+        )
         whole_number(call, "the number of sets", len(self.set_layouts), 0, MAX_DESCRIPTOR_SETS)
 
 
@@ -99,8 +103,12 @@ class DescriptorSet(DeviceObject):
             return sampler._descriptor, _Written([sampler], None)
         if kind is DescriptorType.SAMPLED_IMAGE:
             view = usable(self.device, call, descriptor, ImageView)
-            data = descriptors.encode_image(view.image._surface(call, ImageUsage.SAMPLED, view.levels[0]), len(view.levels))
-            return data, _Written([view], ResourceAccess(view.image, view.levels, PipelineStage.NONE, Access.SHADER_SAMPLED_READ))
+            data = descriptors.encode_image(
+                view.image._surface(call, ImageUsage.SAMPLED, view.levels[0]), len(view.levels)
+            )
+            return data, _Written(
+                [view], ResourceAccess(view.image, view.levels, PipelineStage.NONE, Access.SHADER_SAMPLED_READ)
+            )
         if kind is DescriptorType.COMBINED_IMAGE_SAMPLER:
             if not isinstance(descriptor, tuple) or len(descriptor) != 2:
                 raise ValidationError(f"{call}: expected a (view, sampler) pair, not {brief(descriptor)}.")

@@ -134,7 +134,9 @@ class Device:
     ) -> Sampler:
         call = "create_sampler"
         if not min_lod <= max_lod:
-            self._report(f"{call}: min_lod ({min_lod}) is above max_lod ({max_lod}).", "VUID-VkSamplerCreateInfo-maxLod-01973")
+            self._report(
+                f"{call}: min_lod ({min_lod}) is above max_lod ({max_lod}).", "VUID-VkSamplerCreateInfo-maxLod-01973"
+            )
         descriptor = encode_sampler(
             (member(call, vk.Filter, mag_filter), member(call, vk.Filter, min_filter)),
             member(call, vk.SamplerMipmapMode, mipmap_mode),
@@ -150,7 +152,9 @@ class Device:
         return ShaderModule(self, code, label)
 
     @traced
-    def create_descriptor_set_layout(self, bindings: Sequence[DescriptorBinding], *, label: str | None = None) -> DescriptorSetLayout:
+    def create_descriptor_set_layout(
+        self, bindings: Sequence[DescriptorBinding], *, label: str | None = None
+    ) -> DescriptorSetLayout:
         """Every binding is visible to every stage."""
         return DescriptorSetLayout(self, bindings, label)
 
@@ -162,7 +166,11 @@ class Device:
 
     @traced
     def create_descriptor_set(
-        self, layout: DescriptorSetLayout, descriptors: Mapping[int, Descriptor] | None = None, *, label: str | None = None
+        self,
+        layout: DescriptorSetLayout,
+        descriptors: Mapping[int, Descriptor] | None = None,
+        *,
+        label: str | None = None,
     ) -> DescriptorSet:
         """`descriptors` are written to it, by binding."""
         created = DescriptorSet(self, layout, label)
@@ -175,7 +183,9 @@ class Device:
         return RenderPass(self, attachments, label)
 
     @traced
-    def create_framebuffer(self, render_pass: RenderPass, views: Sequence[ImageView], *, label: str | None = None) -> Framebuffer:
+    def create_framebuffer(
+        self, render_pass: RenderPass, views: Sequence[ImageView], *, label: str | None = None
+    ) -> Framebuffer:
         return Framebuffer(self, render_pass, views, label)
 
     @traced

@@ -29,7 +29,9 @@ def checked_rect(call: str, rect: Sequence[int] | None, size: tuple[int, int], o
         raise ValidationError(f"{call}: a rectangle is (x, y, width, height), not {brief(rect)}.")
     x, y, width, height = (whole_number(call, "each of x, y, width and height", each) for each in rect or (0, 0, *size))
     if not (width and height and x + width <= size[0] and y + height <= size[1]):
-        raise ValidationError(f"{call}: the rectangle {x, y, width, height} is empty or leaves {owner} ({size[0]}x{size[1]}).")
+        raise ValidationError(
+            f"{call}: the rectangle {x, y, width, height} is empty or leaves {owner} ({size[0]}x{size[1]})."
+        )
     return Rect(x, y, width, height)
 
 
@@ -50,16 +52,24 @@ class DrawCommands(Recording):
         """`clear_values` go by attachment: RGBA or a depth. Missing ones are transparent black, and depth 1."""
         call = "begin_render_pass"
         self._use(call, framebuffer, Framebuffer)
-        self._encoder.begin_pass(checked_rect(call, area, framebuffer.size, framebuffer), *framebuffer._bind(call, clear_values))
+        self._encoder.begin_pass(
+            checked_rect(call, area, framebuffer.size, framebuffer), *framebuffer._bind(call, clear_values)
+        )
         self._framebuffer, self._draw_accesses = framebuffer, {}
-        self._accesses = tuple(each._replace(transition=(each.transition[0], _IN_PASS)) for each in framebuffer._accesses() if each.transition)
+        self._accesses = tuple(
+            each._replace(transition=(each.transition[0], _IN_PASS))
+            for each in framebuffer._accesses()
+            if each.transition
+        )
 
     @command(in_pass=True)
     def end_render_pass(self) -> None:
         assert self._framebuffer
         self._encoder.end_pass()
         uses = self._framebuffer._accesses()
-        self._accesses = tuple(each._replace(transition=(_IN_PASS, each.transition[1])) for each in uses if each.transition)
+        self._accesses = tuple(
+            each._replace(transition=(_IN_PASS, each.transition[1])) for each in uses if each.transition
+        )
         self._framebuffer = None
 
     @contextmanager
@@ -79,13 +89,17 @@ class DrawCommands(Recording):
     @command()
     def bind_descriptor_sets(self, *sets: DescriptorSet, first_set: int = 0) -> None:
         call = "bind_descriptor_sets"
-        for index, each in enumerate(sets, whole_number(call, "first_set", first_set, 0, MAX_DESCRIPTOR_SETS - len(sets))):
+        for index, each in enumerate(
+            sets, whole_number(call, "first_set", first_set, 0, MAX_DESCRIPTOR_SETS - len(sets))
+        ):
             self._sets[index], self._draw_accesses = self._use(call, each, DescriptorSet), {}
             self._set_versions.setdefault(each, each._version)
             self._encoder.bind_descriptor_set(index, each._memory)
 
     @command()
-    def bind_vertex_buffers(self, *buffers: Buffer, first_binding: int = 0, offsets: Sequence[int] | None = None) -> None:
+    def bind_vertex_buffers(
+        self, *buffers: Buffer, first_binding: int = 0, offsets: Sequence[int] | None = None
+    ) -> None:
         call = "bind_vertex_buffers"
         first_binding = whole_number(call, "first_binding", first_binding, 0, MAX_VERTEX_BUFFERS - len(buffers))
         offsets = [0] * len(buffers) if offsets is None else offsets
@@ -105,7 +119,9 @@ class DrawCommands(Recording):
         if offset % self._index_size:
             self.device._report(f"{call}: the offset {offset} into {buffer} must be a multiple of {self._index_size}.")
         self._encoder.bind_index_buffer(address, size, self._index_size)
-        self._index_buffer = ResourceAccess(buffer, range(offset, offset + size), PipelineStage.INDEX_INPUT, Access.INDEX_READ)
+        self._index_buffer = ResourceAccess(
+            buffer, range(offset, offset + size), PipelineStage.INDEX_INPUT, Access.INDEX_READ
+        )
         self._draw_accesses = {}
 
     @command()
@@ -115,7 +131,8 @@ class DrawCommands(Recording):
         words, offset = as_bytes(call, data).tobytes(), whole_number(call, "offset", offset)
         if offset % 4 or len(words) % 4 or offset + len(words) > MAX_PUSH_CONSTANT_BYTES:
             raise ValidationError(
-                f"{call}: bytes {offset}..{offset + len(words)} must start and end on multiples of 4, up to {MAX_PUSH_CONSTANT_BYTES}."
+                f"{call}: bytes {offset}..{offset + len(words)} must start and end on multiples of 4, "
+                f"up to {MAX_PUSH_CONSTANT_BYTES}."
             )
         self._encoder.push_constants(offset, words)
 
@@ -126,7 +143,9 @@ class DrawCommands(Recording):
         """Until this is called, the viewport is each pass's area. A negative height flips y."""
         viewport = Viewport(*map(float, (x, y, width, height, min_depth, max_depth)))
         if not all(abs(each) <= 2 * MAX_SURFACE_SIZE for each in viewport) or width <= 0:
-            raise ValidationError(f"set_viewport: {viewport} must have a positive width, and no number beyond {2 * MAX_SURFACE_SIZE}.")
+            raise ValidationError(
+                f"set_viewport: {viewport} must have a positive width, and no number beyond {2 * MAX_SURFACE_SIZE}."
+            )
         if not (0 <= min_depth <= 1 and 0 <= max_depth <= 1):
             self.device._report(f"set_viewport: the depths {min_depth} and {max_depth} must be from 0 to 1.")
         self._encoder.set_viewport(viewport)
@@ -134,30 +153,45 @@ class DrawCommands(Recording):
     @command()
     def set_scissor(self, x: int, y: int, width: int, height: int) -> None:
         """Until this is called, the scissor is each pass's area."""
-        numbers = (whole_number("set_scissor", "each of x, y, width and height", each) for each in (x, y, width, height))
+        numbers = (
+            whole_number("set_scissor", "each of x, y, width and height", each) for each in (x, y, width, height)
+        )
         self._encoder.set_scissor(Rect(*numbers))
 
     @command(in_pass=True)
-    def draw(self, vertex_count: int, *, instance_count: int = 1, first_vertex: int = 0, first_instance: int = 0) -> None:
+    def draw(
+        self, vertex_count: int, *, instance_count: int = 1, first_vertex: int = 0, first_instance: int = 0
+    ) -> None:
         self._draw("draw", vertex_count, first_vertex, instance_count, first_instance, None)
 
     @command(in_pass=True)
     def draw_indexed(
-        self, index_count: int, *, instance_count: int = 1, first_index: int = 0, vertex_offset: int = 0, first_instance: int = 0
+        self,
+        index_count: int,
+        *,
+        instance_count: int = 1,
+        first_index: int = 0,
+        vertex_offset: int = 0,
+        first_instance: int = 0,
     ) -> None:
         vertex_offset = whole_number("draw_indexed", "vertex_offset", vertex_offset, -(1 << 31), (1 << 31) - 1)
         self._draw("draw_indexed", index_count, first_index, instance_count, first_instance, vertex_offset)
 
-    def _draw(self, call: str, count: int, first: int, instances: int, first_instance: int, vertex_offset: int | None) -> None:
+    def _draw(
+        self, call: str, count: int, first: int, instances: int, first_instance: int, vertex_offset: int | None
+    ) -> None:
         count, first, instances, first_instance = (
-            whole_number(call, "each count and each first element", each) for each in (count, first, instances, first_instance)
+            whole_number(call, "each count and each first element", each)
+            for each in (count, first, instances, first_instance)
         )
         indexed = vertex_offset is not None
         if indexed not in self._draw_accesses:
             self._draw_accesses[indexed] = tuple(self._check_bindings(call, indexed))
         if indexed and self._index_buffer and (first + count) * self._index_size > len(self._index_buffer.part):
             held = len(self._index_buffer.part) // self._index_size
-            self.device._report(f"{call}: indices {first}..{first + count} overrun {self._index_buffer.resource}, which has {held}.")
+            self.device._report(
+                f"{call}: indices {first}..{first + count} overrun {self._index_buffer.resource}, which has {held}."
+            )
         self._accesses = self._draw_accesses[indexed]
         self._encoder.draw(count, first, instances, first_instance, vertex_offset)
 
@@ -166,7 +200,10 @@ class DrawCommands(Recording):
         if pipeline is None or self._framebuffer is None:
             raise ValidationError(f"{call}: no pipeline is bound in {self}. Call bind_pipeline first.")
         if pipeline._formats != self._framebuffer.render_pass._formats:
-            report(f"{call}: {pipeline} was made for other attachment formats than those of {self._framebuffer.render_pass}.")
+            report(
+                f"{call}: {pipeline} was made for other attachment formats than those of "
+                f"{self._framebuffer.render_pass}."
+            )
         if indexed and self._index_buffer:
             yield self._index_buffer
         elif indexed:
@@ -175,11 +212,17 @@ class DrawCommands(Recording):
             if binding in self._vertex_buffers:
                 yield self._vertex_buffers[binding]
             else:
-                report(f"{call}: {pipeline} reads vertex binding {binding}, where no buffer is bound. Call bind_vertex_buffers.")
+                report(
+                    f"{call}: {pipeline} reads vertex binding {binding}, where no buffer is bound. "
+                    "Call bind_vertex_buffers."
+                )
         for resource, stage in pipeline._resources:
             bound, wanted = self._sets.get(resource.set), pipeline.layout.set_layouts[resource.set]
             if bound is None or bound.layout._shapes != wanted._shapes:
                 found = f"{bound} has another layout" if bound else "no set is bound there"
-                report(f"{call}: {pipeline} reads {resource.name!r} from set {resource.set}, but {found}. Bind a set of {wanted}.")
+                report(
+                    f"{call}: {pipeline} reads {resource.name!r} from set {resource.set}, but {found}. "
+                    f"Bind a set of {wanted}."
+                )
             else:
                 yield from bound._accesses(call, resource.binding, resource.elements, stage)

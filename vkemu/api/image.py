@@ -41,7 +41,11 @@ class Image(Resource):
         if not isinstance(size, (tuple, list)) or len(size) != 2:
             raise ValidationError(f"{call}: size must be (width, height), not {brief(size)}.")
         width, height = (whole_number(call, "each side", side, 1, MAX_SURFACE_SIZE) for side in size)
-        self.size, self.format, self.usage = (width, height), member(call, Format, format), member(call, ImageUsage, usage)
+        self.size, self.format, self.usage = (
+            (width, height),
+            member(call, Format, format),
+            member(call, ImageUsage, usage),
+        )
         self.mip_levels = whole_number(call, "mip_levels", mip_levels, 1, max(width, height).bit_length())
         layout = format_layout(self.format)
         self._chain = MipChain(to_hardware(TexelFormat, self.format), width, height, self.mip_levels)
@@ -67,7 +71,9 @@ class Image(Resource):
 
 
 class ImageView(DeviceObject):
-    def __init__(self, device: Device, image: Image, base_mip_level: int, level_count: int | None, label: str | None) -> None:
+    def __init__(
+        self, device: Device, image: Image, base_mip_level: int, level_count: int | None, label: str | None
+    ) -> None:
         self.image = usable(device, "create_image_view", image, Image)
         super().__init__(device, label or image.label)
         self.levels = image._levels("create_image_view", base_mip_level, level_count)

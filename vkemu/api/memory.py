@@ -66,7 +66,8 @@ class DeviceMemory(DeviceObject):
         usable(self.device, "map", self, DeviceMemory)
         if MemoryProperty.HOST_VISIBLE not in self.type.properties:
             self.device._report(
-                f"map: {self} is not host-visible. Allocate it with MemoryProperty.HOST_VISIBLE, or copy it to a buffer that is.",
+                f"map: {self} is not host-visible. Allocate it with MemoryProperty.HOST_VISIBLE, "
+                "or copy it to a buffer that is.",
                 "VUID-vkMapMemory-memory-00682",
             )
         return np.asarray(_Mapping(self))
@@ -109,7 +110,9 @@ class Resource(DeviceObject):
         if offset % alignment:
             device._report(f"bind_memory: {self} needs an offset that is a multiple of {alignment}, not {offset}.")
         if offset + size > memory.size:
-            device._report(f"bind_memory: {self} needs bytes {offset}..{offset + size}, but {memory} has {memory.size}.")
+            device._report(
+                f"bind_memory: {self} needs bytes {offset}..{offset + size}, but {memory} has {memory.size}."
+            )
         self.memory, self.memory_offset, self._owns_memory = memory, offset, False
 
     def _bound_memory(self, call: str) -> DeviceMemory:

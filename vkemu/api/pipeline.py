@@ -44,7 +44,9 @@ class Pipeline(DeviceObject):
         shaders = [entry._translate(stage) for stage, entry in entries.items()]
         interfaces = {shader.stage: shader.interface for shader in shaders}
         self._resources = [
-            (resource, PipelineStage[f"{stage.name}_SHADER"]) for stage, each in interfaces.items() for resource in each.resources
+            (resource, PipelineStage[f"{stage.name}_SHADER"])
+            for stage, each in interfaces.items()
+            for resource in each.resources
         ]
         push_size = max(each.push_constant_size for each in interfaces.values())
         self.layout = self._infer_layout(push_size) if layout is None else usable(device, _CALL, layout, PipelineLayout)
@@ -52,7 +54,10 @@ class Pipeline(DeviceObject):
         self._push_constant_size = push_size
 
         self._check_layout()
-        for problem in (*_vertex_problems(fixed, interfaces[Stage.VERTEX]), *_fragment_problems(interfaces, render_pass)):
+        for problem in (
+            *_vertex_problems(fixed, interfaces[Stage.VERTEX]),
+            *_fragment_problems(interfaces, render_pass),
+        ):
             device._report(f"{_CALL}: in {self}, {problem}")
         placements = {
             (index, binding): place
@@ -70,13 +75,23 @@ class Pipeline(DeviceObject):
 
     def _infer_layout(self, push_size: int) -> PipelineLayout:
         """The bindings that the shaders use, and nothing else."""
-        resources: list[Resource] = sorted((resource for resource, _ in self._resources), key=lambda each: each.elements)
-        last = whole_number(_CALL, "a shader's set number", max((each.set for each in resources), default=-1), -1, MAX_DESCRIPTOR_SETS - 1)
+        resources: list[Resource] = sorted(
+            (resource for resource, _ in self._resources), key=lambda each: each.elements
+        )
+        last = whole_number(
+            _CALL,
+            "a shader's set number",
+            max((each.set for each in resources), default=-1),
+            -1,
+            MAX_DESCRIPTOR_SETS - 1,
+        )
         sets: list[dict[int, DescriptorBinding]] = [{} for _ in range(last + 1)]
         for each in resources:
             sets[each.set][each.binding] = DescriptorBinding(each.binding, each.type, each.elements)
         layouts = [
-            DescriptorSetLayout(self.device, [bindings[key] for key in sorted(bindings)], f"set {index} of {self.label}")
+            DescriptorSetLayout(
+                self.device, [bindings[key] for key in sorted(bindings)], f"set {index} of {self.label}"
+            )
             for index, bindings in enumerate(sets)
         ]
         return PipelineLayout(self.device, layouts, push_size, self.label)
@@ -84,11 +99,14 @@ class Pipeline(DeviceObject):
     def _check_layout(self) -> None:
         sets = self.layout.set_layouts
         for resource, _ in self._resources:
-            kind, count = (sets[resource.set]._shapes if resource.set < len(sets) else {}).get(resource.binding, (None, 0))
+            kind, count = (sets[resource.set]._shapes if resource.set < len(sets) else {}).get(
+                resource.binding, (None, 0)
+            )
             if kind != resource.type or count < resource.elements:
                 has = f"{count} of {brief(kind)}" if kind is not None else "nothing"
                 raise ValidationError(
-                    f"{_CALL}: {resource.name!r} needs {resource.elements} of {brief(resource.type)} at set {resource.set}, "
+                    f"{_CALL}: {resource.name!r} needs {resource.elements} of {brief(resource.type)} at set "
+                    f"{resource.set}, "
                     f"binding {resource.binding}, but {self.layout} has {has} there."
                 )
         if self._push_constant_size > self.layout.push_constant_size:
@@ -109,7 +127,10 @@ def _vertex_problems(fixed: FixedState, shader: Interface) -> Iterator[str]:
         whole_number(_CALL, "a stride", binding.stride, 0, _MAX_STRIDE)
         for attribute in binding.attributes:
             whole_number(_CALL, "an attribute's offset", attribute.offset, 0, _MAX_STRIDE)
-            if whole_number(_CALL, "an attribute's location", attribute.location, 0, MAX_VERTEX_ATTRIBUTES - 1) in formats:
+            if (
+                whole_number(_CALL, "an attribute's location", attribute.location, 0, MAX_VERTEX_ATTRIBUTES - 1)
+                in formats
+            ):
                 yield f"two attributes have location {attribute.location}."
             formats[attribute.location] = attribute.format
     for location, kind in shader.inputs.items():
@@ -126,4 +147,7 @@ def _fragment_problems(interfaces: dict[Stage, Interface], render_pass: RenderPa
             yield f"the fragment shader reads a {kind} at location {location}, but the vertex shader writes none there."
     for location, format in enumerate(render_pass._color_formats):
         if fragment.outputs.get(location, _numeric_type(format)) != _numeric_type(format):
-            yield f"the fragment shader writes {fragment.outputs[location]} to location {location}, which has {brief(format)}."
+            yield (
+                f"the fragment shader writes {fragment.outputs[location]} to location {location}, "
+                f"which has {brief(format)}."
+            )

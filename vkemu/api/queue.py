@@ -33,13 +33,17 @@ class Fence(DeviceObject):
     def wait(self, timeout: float | None = None) -> bool:
         """Returns False if `timeout` seconds pass first. Raises DeviceLostError after a fault or a hang."""
         if not self._is_armed and timeout is None:
-            raise ValidationError(f"wait: {self} has not been submitted, so this would never return. Pass it to submit.")
+            raise ValidationError(
+                f"wait: {self} has not been submitted, so this would never return. Pass it to submit."
+            )
         return self._is_armed and self.device.queue._wait(self._last_submission, timeout)
 
     @traced
     def reset(self) -> None:
         if self._is_in_use:
-            self.device._report(f"reset: {self} has not signalled yet. Wait for it first.", "VUID-vkResetFences-pFences-01123")
+            self.device._report(
+                f"reset: {self} has not signalled yet. Wait for it first.", "VUID-vkResetFences-pFences-01123"
+            )
         self._is_armed = False
 
 
@@ -56,7 +60,9 @@ class Queue:
         device = self.device
         fence = Fence(device, False, None) if fence is None else usable(device, "submit", fence, Fence)
         if fence._is_armed:
-            device._report(f"submit: {fence} is signalled or pending. Reset it first.", "VUID-vkQueueSubmit-fence-00063")
+            device._report(
+                f"submit: {fence} is signalled or pending. Reset it first.", "VUID-vkQueueSubmit-fence-00063"
+            )
         with self._lock:
             layouts: dict[Image, list[ImageLayout]] = {}
             packets, objects = [], {fence: None} | self._objects_of(command_buffers)
@@ -102,6 +108,8 @@ class Queue:
     def _check(self, buffer: CommandBuffer, layouts: dict[Image, list[ImageLayout]]) -> None:
         for descriptor_set, version in buffer._set_versions.items():
             if descriptor_set._version != version:
-                self.device._report(f"submit: {descriptor_set} was written after {buffer} bound it. Record the buffer again.")
+                self.device._report(
+                    f"submit: {descriptor_set} was written after {buffer} bound it. Record the buffer again."
+                )
         for problem in follow_layouts(buffer._commands, layouts):
             self.device._report(f"submit: in {buffer}, {problem}")

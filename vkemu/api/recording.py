@@ -65,7 +65,8 @@ class Recording(DeviceObject):
         usable(self.device, "begin", self, Recording)
         if self._is_in_use:
             self.device._report(
-                f"begin: the queue is still running {self}. Wait for its fence first.", "VUID-vkBeginCommandBuffer-commandBuffer-00049"
+                f"begin: the queue is still running {self}. Wait for its fence first.",
+                "VUID-vkBeginCommandBuffer-commandBuffer-00049",
             )
         self._reset()
         self._state = State.RECORDING
@@ -87,7 +88,9 @@ class Recording(DeviceObject):
         if self._state is not State.RECORDING:
             raise ValidationError(f"{call}: {self} {self._state.value}. Record between begin() and end().")
         if in_pass is not None and in_pass != (self._framebuffer is not None):
-            raise ValidationError(f"{call}: this must be {'inside' if in_pass else 'outside'} a render pass, in {self}.")
+            raise ValidationError(
+                f"{call}: this must be {'inside' if in_pass else 'outside'} a render pass, in {self}."
+            )
 
     def _start_command(self, call: str, in_pass: bool | None) -> int:
         self._require_recording(call, in_pass)

@@ -56,7 +56,10 @@ class RenderPass(DeviceObject):
         loads = member(call, AttachmentLoadOp, attachment.load_op) is AttachmentLoadOp.LOAD
         initial, final = (
             member(call, ImageLayout, default if given is None else given)
-            for given, default in ((attachment.initial_layout, own if loads else ImageLayout.UNDEFINED), (attachment.final_layout, own))
+            for given, default in (
+                (attachment.initial_layout, own if loads else ImageLayout.UNDEFINED),
+                (attachment.final_layout, own),
+            )
         )
         if final is ImageLayout.UNDEFINED or (loads and initial is ImageLayout.UNDEFINED):
             self.device._report(f"{call}: an attachment of {self} is loaded from, or left in, ImageLayout.UNDEFINED.")
@@ -72,7 +75,10 @@ class Framebuffer(DeviceObject):
         self.render_pass = usable(device, call, render_pass, RenderPass)
         self.views = tuple(usable(device, call, view, ImageView) for view in views)
         if [view.image.format for view in self.views] != render_pass._formats:
-            wanted, given = (", ".join(each.name for each in formats) for formats in (render_pass._formats, [v.image.format for v in self.views]))
+            wanted, given = (
+                ", ".join(each.name for each in formats)
+                for formats in (render_pass._formats, [v.image.format for v in self.views])
+            )
             raise ValidationError(f"{call}: {render_pass} needs views of [{wanted}], not of [{given}].")
         self.size = min(view.size[0] for view in self.views), min(view.size[1] for view in self.views)
         self._surfaces = []
@@ -82,9 +88,13 @@ class Framebuffer(DeviceObject):
             usage = ImageUsage.DEPTH_STENCIL_ATTACHMENT if is_depth else ImageUsage.COLOR_ATTACHMENT
             self._surfaces.append(view.image._surface(call, usage, view.levels[0]))
 
-    def _bind(self, call: str, clear_values: Sequence[ClearValue]) -> tuple[list[BoundAttachment], BoundAttachment | None]:
+    def _bind(
+        self, call: str, clear_values: Sequence[ClearValue]
+    ) -> tuple[list[BoundAttachment], BoundAttachment | None]:
         colors, depth, render_pass = [], None, self.render_pass
-        for index, (attachment, is_depth) in enumerate(zip(render_pass.attachments, render_pass._is_depth, strict=True)):
+        for index, (attachment, is_depth) in enumerate(
+            zip(render_pass.attachments, render_pass._is_depth, strict=True)
+        ):
             given = clear_values[index] if index < len(clear_values) else None
             clear = _clear_value(call, given, is_depth) if attachment.load_op == AttachmentLoadOp.CLEAR else None
             if is_depth:
@@ -98,10 +108,16 @@ class Framebuffer(DeviceObject):
         tests = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
         uses = {
             True: (tests, Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE),
-            False: (PipelineStage.COLOR_ATTACHMENT_OUTPUT, Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE),
+            False: (
+                PipelineStage.COLOR_ATTACHMENT_OUTPUT,
+                Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE,
+            ),
         }
         rows = zip(self.views, self.render_pass._is_depth, self.render_pass._transitions, strict=True)
-        return [ResourceAccess(view.image, view.levels[:1], *uses[is_depth], transition) for view, is_depth, transition in rows]
+        return [
+            ResourceAccess(view.image, view.levels[:1], *uses[is_depth], transition)
+            for view, is_depth, transition in rows
+        ]
 
     def _dependencies(self) -> list[DeviceObject]:
         return [self.render_pass, *self.views]

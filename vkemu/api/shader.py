@@ -56,6 +56,10 @@ class EntryPoint:
     specialization: Mapping[int, float] = field(default_factory=dict)
 
     def _translate(self, stage: Stage) -> Shader:
-        numbers = {key: getattr(value, "item", lambda value=value: value)() for key, value in self.specialization.items()}
+        numbers = {
+            key: getattr(value, "item", lambda value=value: value)() for key, value in self.specialization.items()
+        }
         with self.module._named_in_errors():
-            return translate(self.module._module, stage, self.name, {key: Constant.of(n).bits for key, n in numbers.items()})
+            return translate(
+                self.module._module, stage, self.name, {key: Constant.of(n).bits for key, n in numbers.items()}
+            )

@@ -19,12 +19,29 @@ FRAMES_PER_SECOND = 30  # Of the animation, when there is no window to follow th
 @click.command()
 @click.argument("name", default=demos.DEFAULT_DEMO)
 @click.option("--list", "list_only", is_flag=True, help="List the demos.")
-@click.option("-o", "--output", type=Path, metavar="FILE.png", help="Where to write the last frame.  [default: NAME.png]")
-@click.option("--size", default="1280x720", show_default=True, metavar="WxH", callback=parse_size, help="The picture's size.")
-@click.option("--frames", type=click.IntRange(min=1), metavar="N", help="How many to render.  [default: 1; in a window, until closed]")
+@click.option(
+    "-o", "--output", type=Path, metavar="FILE.png", help="Where to write the last frame.  [default: NAME.png]"
+)
+@click.option(
+    "--size", default="1280x720", show_default=True, metavar="WxH", callback=parse_size, help="The picture's size."
+)
+@click.option(
+    "--frames",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many to render.  [default: 1; in a window, until closed]",
+)
 @click.option("--window", is_flag=True, help="Show it moving. Then a file is written only with -o.")
 @device_options
-def demo(name: str, list_only: bool, output: Path | None, size: tuple[int, int], frames: int | None, window: bool, **options: Any) -> None:
+def demo(
+    name: str,
+    list_only: bool,
+    output: Path | None,
+    size: tuple[int, int],
+    frames: int | None,
+    window: bool,
+    **options: Any,
+) -> None:
     """Render a built-in scene to a PNG, or show it in a window."""
     if list_only:
         for each, summary in demos.DEMOS.items():
@@ -35,7 +52,9 @@ def demo(name: str, list_only: bool, output: Path | None, size: tuple[int, int],
     output = output or (None if window else Path(f"{name}.png"))
     if output:
         if output.suffix.lower() not in (".png", ""):
-            raise InputError(f"cannot write {output}: pictures are written as PNG, so name it {output.with_suffix('.png')}")
+            raise InputError(
+                f"cannot write {output}: pictures are written as PNG, so name it {output.with_suffix('.png')}"
+            )
         check_writable(output)
 
     from vkemu import rhi

@@ -24,7 +24,9 @@ def parse_size(context: click.Context, parameter: click.Parameter, text: str) ->
     from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
 
     if not match or not all(1 <= int(side) <= MAX_SURFACE_SIZE for side in match.groups()):
-        raise click.BadParameter(f"{text!r} is not WIDTHxHEIGHT with sides from 1 to {MAX_SURFACE_SIZE}, such as 1280x720.")
+        raise click.BadParameter(
+            f"{text!r} is not WIDTHxHEIGHT with sides from 1 to {MAX_SURFACE_SIZE}, such as 1280x720."
+        )
     return int(match[1]), int(match[2])
 
 
@@ -42,8 +44,17 @@ def _parse_settings(context: click.Context, parameter: click.Parameter, pairs: t
 
 
 def profile_options(command: Command) -> Command:
-    gpu = click.option("--gpu", default="desktop", show_default=True, metavar="NAME|FILE.toml", help="The GPU's profile.")
-    settings = click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_parse_settings, help="Override a key of the profile.")
+    gpu = click.option(
+        "--gpu", default="desktop", show_default=True, metavar="NAME|FILE.toml", help="The GPU's profile."
+    )
+    settings = click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_parse_settings,
+        help="Override a key of the profile.",
+    )
     return gpu(settings(command))
 
 
@@ -52,7 +63,9 @@ def device_options(command: Command) -> Command:
         click.option("--trace", is_flag=True, help="Print what each layer does."),
         click.option("--counters", type=Path, metavar="FILE.json", help="Write the hardware's event counts."),
         click.option("--no-validate", is_flag=True, help="Do not check API calls."),
-        click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Host threads to use.  [default: all cores]"),
+        click.option(
+            "--threads", type=click.IntRange(1, 256), metavar="N", help="Host threads to use.  [default: all cores]"
+        ),
         profile_options,
     ):
         command = option(command)
@@ -75,7 +88,9 @@ class DeviceOptions:
         if self.counters:
             check_writable(self.counters)
         tracer = Tracer(_print_event, limit=0) if self.trace else None
-        with Device(gpu=self.gpu, settings=self.settings, threads=self.threads, validate=not self.no_validate, tracer=tracer) as device:
+        with Device(
+            gpu=self.gpu, settings=self.settings, threads=self.threads, validate=not self.no_validate, tracer=tracer
+        ) as device:
             yield device
             if self.counters:
                 write_whole(self.counters, json.dumps(device.counters(), indent=2, sort_keys=True).encode() + b"\n")

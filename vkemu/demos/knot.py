@@ -8,8 +8,8 @@ from vkemu import rhi
 from vkemu.demos.transforms import Array, look_at, normalised, orthographic, perspective, std140, turn_about_y
 from vkemu.shaders import spirv
 
-EYE, CENTRE = (0.0, 3.4, 8.6), (0.0, 1.55, 0.0)
-SUN = normalised((-0.62, 0.85, 0.5))
+EYE, CENTRE = (0.0, 3.5, 8.7), (0.0, 1.7, 0.0)
+SUN = normalised((-0.62, 0.72, 0.62))
 NIGHT = (0.010, 0.014, 0.028, 1.0)
 SHADOW_SIZE = (384, 384)
 SUPERSAMPLE_UP_TO = 1280 * 720  # Jagged edges show in small pictures, so those are drawn at twice the size.
@@ -44,7 +44,12 @@ def textures(size: int = 256) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """Winding stripes for the knot, and tiles for the floor."""
     y, x = np.mgrid[:size, :size]
     stripe = (x + y) % size * 64 // size
-    stripes = paint((stripe < 32, (214, 58, 36)), (stripe >= 32, (18, 120, 138)), (stripe % 32 < 7, (244, 226, 190)), (stripe % 32 == 3, (200, 150, 50)))
+    stripes = paint(
+        (stripe < 32, (214, 58, 36)),
+        (stripe >= 32, (18, 120, 138)),
+        (stripe % 32 < 7, (244, 226, 190)),
+        (stripe % 32 == 3, (200, 150, 50)),
+    )
     dark, joint = (x * 2 // size + y * 2 // size) % 2 == 1, np.minimum((x + 1) % (size // 2), (y + 1) % (size // 2)) < 2
     return stripes, paint((dark, (104, 110, 124)), (~dark, (150, 154, 164)), (joint, (70, 74, 86)))
 
@@ -66,7 +71,9 @@ class Demo:
 
         sharp = renderer.target(SHADOW_SIZE, format=moments, depth=True, label="shadow map")
         shadow = renderer.render_pass(sharp, clear=(1, 1, 0, 0))
-        casting = renderer.program(spirv("shadow.vert"), spirv("shadow.frag"), depth_test=depth, cull_mode=vk.CullMode.BACK)
+        casting = renderer.program(
+            spirv("shadow.vert"), spirv("shadow.frag"), depth_test=depth, cull_mode=vk.CullMode.BACK
+        )
         shadow.draw(casting, knot, bindings={0: self.knot_uniforms})
 
         soft = renderer.target(SHADOW_SIZE, format=moments, label="blurred shadow map")
@@ -84,7 +91,9 @@ class Demo:
         if scale > 1:
             large, self.picture = self.picture, renderer.target(size, format=srgb, label="picture")
             self.passes.append(renderer.render_pass(self.picture))
-            self.passes[-1].draw(renderer.program(spirv("screen.vert"), spirv("copy.frag")), count=3, bindings={0: large})
+            self.passes[-1].draw(
+                renderer.program(spirv("screen.vert"), spirv("copy.frag")), count=3, bindings={0: large}
+            )
 
     def _uniforms(self, model: Array, gloss: float) -> NDArray[np.float32]:
         return std140(model, self.camera, self.light, (*EYE, 1), (*SUN, gloss))

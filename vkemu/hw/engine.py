@@ -64,7 +64,9 @@ class Engine:
 
     def counters(self) -> dict[str, int]:
         workers = [state.fields for state in self._workers.states]
-        totals = {name: sum(int(each["counters"][name]) for each in (self.processor, *workers)) for name in Counters.FIELDS}
+        totals = {
+            name: sum(int(each["counters"][name]) for each in (self.processor, *workers)) for name in Counters.FIELDS
+        }
         totals["shader_wave_instructions"] = sum(int(each["core"]["instructions"]) for each in workers)
         totals["texture_wave_samples"] = sum(int(each["core"]["samples"]) for each in workers)
         return {name.replace("_", ".", 1): total for name, total in totals.items()}
@@ -89,7 +91,10 @@ class Engine:
         area = batch["framebuffer"]["area"]
         regions = (int(area["right"]) // REGION_SIZE + 1) * (int(area["bottom"]) // REGION_SIZE + 1)
         self.processor["counters"]["command_batches"] += 1
-        for name, unit, items in (("geometry", self._run_geometry, int(batch["chunk_count"])), ("pixels", self._run_pixels, regions)):
+        for name, unit, items in (
+            ("geometry", self._run_geometry, int(batch["chunk_count"])),
+            ("pixels", self._run_pixels, regions),
+        ):
             before = self.counters() if self._tracer else {}
             batch["next_item"]["value"] = 0
             self._workers.run(unit, items)

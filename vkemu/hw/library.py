@@ -72,7 +72,9 @@ def fixed_recipes() -> dict[str, Recipe]:
         return Recipe(f"the hardware's {module.removeprefix('vkemu.hw.')}.{name}", module, b"", generate)
 
     def shared(name: str, module: str) -> Recipe:
-        return Recipe(f"the {name} routine", module, b"", lambda: getattr(importlib.import_module(module), f"generate_{name}")())
+        return Recipe(
+            f"the {name} routine", module, b"", lambda: getattr(importlib.import_module(module), f"generate_{name}")()
+        )
 
     recipes = {name: unit(name, f"vkemu.hw.{module}") for name, module in UNITS.items()}
     return recipes | {name: shared(name, f"vkemu.hw.{module}") for name, module in _SHARED_ROUTINES.items()}

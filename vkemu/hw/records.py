@@ -270,8 +270,8 @@ class Lanes(Struct):
 
 class BufferEntry(Struct):
     tag: I64  # The work item's number << 32 | the handle.
-    host: Address
-    reach: I64  # How many bytes `host` is good for: the size, or 0 if accesses must use the port.
+    span: Address
+    reach: I64  # How many bytes `span` is good for: the size, or 0 if accesses must use the port.
     address: I64
     size: I64
 
@@ -280,7 +280,7 @@ class TextureEntry(Struct):
     tag: I64  # As in BufferEntry, with the image's handle.
     sampler: I64
     routine: Address
-    host: Address  # 0 if accesses must use the port.
+    span: Address  # 0 if accesses must use the port.
     address: I64
     width: I32
     height: I32

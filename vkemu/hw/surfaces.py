@@ -24,7 +24,7 @@ def texel_size(texel_format: int) -> int:
 
 @kernel
 def surface_size(surface: Surface) -> int:
-    return padded_texels(surface.width, surface.height) * texel_size(surface.format)
+    return int(padded_texels(surface.width, surface.height)) * texel_size(surface.format)
 
 
 @kernel

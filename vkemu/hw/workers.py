@@ -22,7 +22,9 @@ class Workers:
         self.states = [HostStruct(Worker) for _ in range(count)]
         self._orders: SimpleQueue[tuple[Unit, int] | None] = SimpleQueue()
         self._finished: SimpleQueue[int] = SimpleQueue()
-        self._threads = [threading.Thread(target=self._serve, name="vkemu-worker", daemon=True) for _ in range(count - 1)]
+        self._threads = [
+            threading.Thread(target=self._serve, name="vkemu-worker", daemon=True) for _ in range(count - 1)
+        ]
         for thread in self._threads:
             thread.start()
 

@@ -24,6 +24,7 @@ from vkemu.kmd.ring import Ring
 from vkemu.trace import Tracer
 
 RING_BYTES = 16 << 10
+_PACKETS_PER_DOORBELL = 64  # Few enough to fit the ring together.
 _WAIT_SLICE = 0.1  # Seconds. On Windows a longer wait would be deaf to Ctrl-C.
 
 
@@ -62,9 +63,12 @@ class KernelDriver:
         """Queue buffers, and return the submission's number. Waits only if the ring is full."""
         root = self.user_space.tables.root
         with self._submitting:
-            for buffer in buffers:
-                self._push([RunBuffer(page_table=root, address=buffer.address, length=buffer.size)])
-            self._push([SignalFence(address=self._fence.address, value=self._submitted + 1)])
+            packets: list[Packet] = [
+                RunBuffer(page_table=root, address=each.address, length=each.size) for each in buffers
+            ]
+            packets.append(SignalFence(address=self._fence.address, value=self._submitted + 1))
+            for first in range(0, len(packets), _PACKETS_PER_DOORBELL):
+                self._push(packets[first : first + _PACKETS_PER_DOORBELL])
             self._submitted += 1
             return self._submitted
 

@@ -14,7 +14,9 @@ _Bindings = Mapping[int, Texture | vk.Buffer]
 class Pass:
     def __init__(self, target: Target, clear: Sequence[float] | None, label: str) -> None:
         self._device = target.image.device
-        self._framebuffer = target._framebuffer(vk.AttachmentLoadOp.LOAD if clear is None else vk.AttachmentLoadOp.CLEAR)
+        self._framebuffer = target._framebuffer(
+            vk.AttachmentLoadOp.LOAD if clear is None else vk.AttachmentLoadOp.CLEAR
+        )
         self._pipeline: vk.Pipeline | None = None
         self._mesh: Mesh | None = None
         self._bindings: _Bindings | None = None
@@ -35,7 +37,7 @@ class Pass:
         bindings: _Bindings | None = None,
         push: Any = None,
     ) -> None:
-        """Draw a mesh, or `count` vertices that the shader makes up. `bindings` fill set 0, and `push` is push constants."""
+        """Draw a mesh, or `count` vertices without one. `bindings` fill set 0, and `push` is the push constants."""
         if count is None and mesh is None:
             raise vk.ValidationError("draw: give it a mesh, or a count of vertices.")
         commands, pipeline = self.commands, program._pipeline(mesh, self._framebuffer.render_pass)

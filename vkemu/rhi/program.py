@@ -15,5 +15,7 @@ class Program:
         key = mesh and mesh._widths, *(attachment.format for attachment in render_pass.attachments)
         if key not in self._pipelines:
             bindings = [mesh._binding()] if mesh else []
-            self._pipelines[key] = self._device.create_graphics_pipeline(render_pass=render_pass, vertex_bindings=bindings, **self._state)
+            self._pipelines[key] = self._device.create_graphics_pipeline(
+                render_pass=render_pass, vertex_bindings=bindings, **self._state
+            )
         return self._pipelines[key]

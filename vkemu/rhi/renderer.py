@@ -34,7 +34,9 @@ class Renderer:
 
     def buffer(self, data: Any, *, label: str = "buffer") -> vk.Buffer:
         """A uniform or storage buffer. Change it with its `write`, once the passes that read it have finished."""
-        return self.device.create_buffer(data=data, usage=vk.BufferUsage.UNIFORM_BUFFER | vk.BufferUsage.STORAGE_BUFFER, label=label)
+        return self.device.create_buffer(
+            data=data, usage=vk.BufferUsage.UNIFORM_BUFFER | vk.BufferUsage.STORAGE_BUFFER, label=label
+        )
 
     def mesh(self, *attributes: ArrayLike, indices: ArrayLike | None = None, label: str = "mesh") -> Mesh:
         """Each attribute is an array with a row for each vertex."""
@@ -50,10 +52,17 @@ class Renderer:
         **sampling: Any,
     ) -> Texture:
         """`texels` has shape (height, width, channels). `sampling` goes to `Device.create_sampler`."""
-        return upload_texture(np.asarray(texels), format, mipmaps, self.device.create_sampler(label=label, **sampling), label)
+        return upload_texture(
+            np.asarray(texels), format, mipmaps, self.device.create_sampler(label=label, **sampling), label
+        )
 
     def target(
-        self, size: tuple[int, int], *, format: vk.Format = vk.Format.R8G8B8A8_UNORM, depth: bool = False, label: str = "target"
+        self,
+        size: tuple[int, int],
+        *,
+        format: vk.Format = vk.Format.R8G8B8A8_UNORM,
+        depth: bool = False,
+        label: str = "target",
     ) -> Target:
         """Its first pass must clear it. Sampling it is bilinear, and clamps to the edge."""
         clamp = vk.SamplerAddressMode.CLAMP_TO_EDGE
@@ -65,6 +74,8 @@ class Renderer:
         create = self.device.create_shader_module
         return Program(self.device, vertex=create(vertex), fragment=create(fragment), **state)
 
-    def render_pass(self, target: Target, *, clear: Sequence[float] | None = (0, 0, 0, 1), label: str | None = None) -> Pass:
+    def render_pass(
+        self, target: Target, *, clear: Sequence[float] | None = (0, 0, 0, 1), label: str | None = None
+    ) -> Pass:
         """Clears the colour to `clear` and the depth to 1. With `clear=None`, it keeps both."""
         return Pass(target, clear, label or f"draw {target.image.label}")

@@ -41,7 +41,9 @@ class Texture:
         """Wait for the GPU, and return the largest level: rows from the top, channels as the format has them."""
         image, device, layout = self.image, self.image.device, format_layout(self.image.format)
         width, height = image.size
-        buffer = device.create_buffer(size=width * height * layout.size, usage=vk.BufferUsage.TRANSFER_DST, label="read-back")
+        buffer = device.create_buffer(
+            size=width * height * layout.size, usage=vk.BufferUsage.TRANSFER_DST, label="read-back"
+        )
         copying = vk.ImageLayout.TRANSFER_SRC_OPTIMAL
         with device.create_command_buffer(label=f"read {image.label}").record() as commands:
             commands.pipeline_barrier(vk.ImageBarrier(image, old_layout=RESTING, new_layout=copying))
@@ -66,11 +68,14 @@ def upload_texture(texels: NDArray[Any], format: vk.Format, mipmaps: bool, sampl
     device, layout = sampler.device, format_layout(format)
     if texels.ndim != 3 or texels.shape[2] != len(layout.channels) or texels.dtype != layout.channel_dtype:
         raise vk.ValidationError(
-            f"texture: {format.name} takes a {layout.channel_dtype} array of shape (height, width, {len(layout.channels)}), "
+            f"texture: {format.name} takes a {layout.channel_dtype} array of shape (height, width, "
+            f"{len(layout.channels)}), "
             f"but {label!r} is {texels.dtype} of shape {texels.shape}."
         )
     size = texels.shape[1], texels.shape[0]
-    image = device.create_image(size=size, format=format, usage=_USAGE, mip_levels=max(size).bit_length() if mipmaps else 1, label=label)
+    image = device.create_image(
+        size=size, format=format, usage=_USAGE, mip_levels=max(size).bit_length() if mipmaps else 1, label=label
+    )
     copying = vk.ImageLayout.TRANSFER_DST_OPTIMAL
     with device.create_command_buffer(label=f"upload {label}").record() as commands:
         commands.pipeline_barrier(vk.ImageBarrier(image, old_layout=vk.ImageLayout.UNDEFINED, new_layout=copying))

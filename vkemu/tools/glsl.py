@@ -7,7 +7,9 @@ from pathlib import Path
 
 from vkemu.errors import InputError
 
-_HOW_TO_INSTALL = "apt install glslang-tools (Debian, Ubuntu), brew install glslang (macOS), or the Vulkan SDK (Windows)"
+_HOW_TO_INSTALL = (
+    "apt install glslang-tools (Debian, Ubuntu), brew install glslang (macOS), or the Vulkan SDK (Windows)"
+)
 
 
 def compile_glsl(source: Path) -> bytes:

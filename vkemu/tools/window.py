@@ -17,7 +17,9 @@ class Window:
             import glfw
             import moderngl
         except ImportError as error:
-            raise InputError(f"a window needs glfw and moderngl: install vkemu with its [window] extra ({error}). {_INSTEAD}") from None
+            raise InputError(
+                f"a window needs glfw and moderngl: install vkemu with its [window] extra ({error}). {_INSTEAD}"
+            ) from None
         self._glfw, self._size = glfw, size
         with warnings.catch_warnings(record=True) as complaints:  # That is how glfw gives its reasons.
             warnings.simplefilter("always")
@@ -44,7 +46,7 @@ class Window:
             raise InputError(f"cannot open an OpenGL 3.3 window ({error}). {_INSTEAD}") from None
 
     def show(self, pixels: NDArray[np.uint8]) -> bool:
-        """Show rows of RGBA, keeping their shape. Returns False once the user has closed the window or pressed Escape."""
+        """Show rows of RGBA. Returns False once the user has closed the window or pressed Escape."""
         glfw, gl = self._glfw, self._gl
         width, height = glfw.get_framebuffer_size(self._window)
         scale = min(width / self._size[0], height / self._size[1])

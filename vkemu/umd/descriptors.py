@@ -65,4 +65,6 @@ def encode_sampler(
         wrap=[to_hardware(Wrap, mode) for mode in address_modes],
     )
     low, high = lod_range
-    return _padded(SamplerDescriptor(tag=Tag.SAMPLER, filtering=filtering, lod_bias=lod_bias, min_lod=low, max_lod=high))
+    return _padded(
+        SamplerDescriptor(tag=Tag.SAMPLER, filtering=filtering, lod_bias=lod_bias, min_lod=low, max_lod=high)
+    )

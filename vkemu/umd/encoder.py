@@ -75,7 +75,9 @@ class CommandEncoder:
         words = list(struct.unpack(f"<{len(data) // 4}I", data))
         for start in range(0, len(words), USER_DATA_PACKET_WORDS):
             part = words[start : start + USER_DATA_PACKET_WORDS]
-            self.emit(packets.SetUserData(first=FIRST_PUSH_CONSTANT_WORD + offset // 4 + start, count=len(part), words=part))
+            self.emit(
+                packets.SetUserData(first=FIRST_PUSH_CONSTANT_WORD + offset // 4 + start, count=len(part), words=part)
+            )
 
     def set_viewport(self, viewport: Viewport) -> None:
         self._viewport, self._window_is_stale = viewport, True
@@ -116,7 +118,11 @@ class CommandEncoder:
 
     def copy_surface(self, surface: Surface, region: Rect, linear: int, row_pitch: int, *, to_surface: bool) -> None:
         rectangle = _rectangle(region)
-        self.emit(packets.CopySurface(surface=surface, rectangle=rectangle, linear=linear, row_pitch=row_pitch, to_surface=to_surface))
+        self.emit(
+            packets.CopySurface(
+                surface=surface, rectangle=rectangle, linear=linear, row_pitch=row_pitch, to_surface=to_surface
+            )
+        )
 
     def _emit_window(self) -> None:
         """The hardware clips sideways only at its guard band, so the scissor must also keep draws in the viewport."""
@@ -125,7 +131,8 @@ class CommandEncoder:
         self.emit(packets.SetViewport(transform=ViewportTransform(scale=scale, offset=offset)))
         scissor = _rectangle(self._scissor or self._area)
         left, right, top, bottom = (
-            min(max(math.ceil(edge - 0.5), 0), MAX_SURFACE_SIZE) for edge in (*sorted((x, x + width)), *sorted((y, y + height)))
+            min(max(math.ceil(edge - 0.5), 0), MAX_SURFACE_SIZE)
+            for edge in (*sorted((x, x + width)), *sorted((y, y + height)))
         )
         both = Rectangle(
             left=max(left, scissor.left),

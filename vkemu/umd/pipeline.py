@@ -18,7 +18,11 @@ from vkemu.umd.vk import BlendFactor, BlendOp, CompareOp, CullMode, FrontFace, V
 
 class BakedPipeline:
     def __init__(
-        self, driver: UserDriver, shaders: list[Shader], placements: Mapping[tuple[int, int], Placement], fixed: FixedState
+        self,
+        driver: UserDriver,
+        shaders: list[Shader],
+        placements: Mapping[tuple[int, int], Placement],
+        fixed: FixedState,
     ) -> None:
         fixed_packets = [_vertex_layout(fixed), _raster_state(fixed), _blend_state(fixed)]
         self.programs = {shader.stage: compile_shader(shader, placements, driver.profile) for shader in shaders}

@@ -396,8 +396,8 @@ class ShaderStage(IntFlag):
     GEOMETRY = 0x8
     FRAGMENT = 0x10
     COMPUTE = 0x20
-    ALL_GRAPHICS = 0x1f
-    ALL = 0x7fffffff
+    ALL_GRAPHICS = 0x1F
+    ALL = 0x7FFFFFFF
 
 
 class VertexInputRate(IntEnum):

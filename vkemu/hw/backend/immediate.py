@@ -64,7 +64,15 @@ def _begin_region(worker: Worker, batch: Batch, left: int, top: int) -> None:
             surface = target.surface
             worker.surfaces[index] = call(port.services.span, port, surface.address, surface_size(surface), 1)
             if batch.clear and target.clear:
-                call(port.services.clear_rectangle, worker, target, max(left, area.left), max(top, area.top), right, bottom)
+                call(
+                    port.services.clear_rectangle,
+                    worker,
+                    target,
+                    max(left, area.left),
+                    max(top, area.top),
+                    right,
+                    bottom,
+                )
 
 
 @kernel

@@ -40,7 +40,9 @@ def _bind_blends(processor: CommandProcessor, pipeline: Pipeline, outputs: int) 
         key.target = target
         key.state = processor.registers.blend.targets[target]
         if key.format and key.state.write_mask and outputs >> target & 1:
-            pipeline.blends[pipeline.blend_count] = _find(processor, RoutineKind.BLEND.value, address_of(key), BlendKey.SIZE)
+            pipeline.blends[pipeline.blend_count] = _find(
+                processor, RoutineKind.BLEND.value, address_of(key), BlendKey.SIZE
+            )
             pipeline.blend_count += 1
 
 
@@ -65,7 +67,9 @@ def bind_pipeline(processor: CommandProcessor) -> int:
     depth.exported = header.exports_depth
     tests_depth = depth.format and (depth.state.write or depth.state.compare != Compare.ALWAYS.value)
     # Early Z would write the depth of a fragment that is then discarded, or test a depth that is then replaced.
-    is_late = tests_depth and not header.early_tests and (header.exports_depth or (header.discards and depth.state.write))
+    is_late = (
+        tests_depth and not header.early_tests and (header.exports_depth or (header.discards and depth.state.write))
+    )
     if is_late:
         pipeline.varyings.position = 1
         pipeline.late_depth = _find(processor, RoutineKind.LATE_DEPTH.value, address_of(depth), DepthKey.SIZE)

@@ -37,7 +37,9 @@ def _fetch(processor: CommandProcessor) -> None:
     header = at(address_of(processor.packet), Header)
     in_buffer = processor.buffer_address < processor.buffer_end
     port = processor.port if in_buffer else processor.kernel_port
-    address = processor.buffer_address if in_buffer else processor.ring_base + processor.read_pointer % processor.ring_size
+    address = (
+        processor.buffer_address if in_buffer else processor.ring_base + processor.read_pointer % processor.ring_size
+    )
     left = processor.buffer_end - address if in_buffer else processor.write_pointer - processor.read_pointer
     _read_stream(processor, address_of(header), Header.SIZE)
     port.command = processor.copy_port.command = header.command

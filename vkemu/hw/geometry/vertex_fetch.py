@@ -27,7 +27,9 @@ def generate(key: VertexLayout) -> str:
             raise ValueError(f"there is no vertex buffer {attribute.buffer}")
         layout, buffer = LAYOUTS[attribute.format], draw.vertex_buffers[attribute.buffer]
         size = buffer.size.minimum(MAX_RESOURCE_BYTES).to(I64)
-        window = Window(routine, port, core, buffer.address, routine.call(port.services.span, port, buffer.address, size, 0))
+        window = Window(
+            routine, port, core, buffer.address, routine.call(port.services.span, port, buffer.address, size, 0)
+        )
 
         # Compare indices, not offsets: a wild index times the stride could wrap back into the buffer.
         index, room = instance if attribute.per_instance else vertex, size - attribute.offset - layout.size

@@ -5,6 +5,8 @@ integer field reads as int64, so numba never mixes signed with unsigned (which g
 there are no arrays, so it counts no references. Indexing is unchecked, as in C.
 """
 
+# mypy: allow-untyped-decorators, allow-subclassing-any
+
 import inspect
 import operator
 from collections.abc import Callable
@@ -37,7 +39,9 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "boundscheck": False}
 
 def kernel(function: Function) -> Function:
     """Make a function callable from other kernels."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
 
 
 def share(*functions: Callable[..., Any]) -> None:
@@ -58,18 +62,19 @@ def unit_ir(function: Callable[..., int]) -> str:
     dispatcher: Any = kernel(function)
     dispatcher.compile(types.int64(*arguments))
     # numba's own C wrapper reports exceptions through Python. Units raise none, so this one just calls.
+    name = dispatcher.overloads[arguments].fndesc.mangled_name
     parameters = ", ".join(f"i64 %argument{index}" for index in range(len(arguments)))
     return f"""{dispatcher.inspect_llvm(arguments)}
         define i64 @{ENTRY}({parameters}) nounwind {{
           %result = alloca i64
           %exception = alloca ptr
-          call i32 @"{dispatcher.overloads[arguments].fndesc.mangled_name}"(ptr %result, ptr %exception, {parameters}) alwaysinline
+          call i32 @"{name}"(ptr %result, ptr %exception, {parameters}) alwaysinline
           %value = load i64, ptr %result
           ret i64 %value
         }}"""
 
 
-class _Reference(types.Type):  # type: ignore[misc]
+class _Reference(types.Type):
     """The numba type of a struct or an array in memory. Its value is the address."""
 
     def __init__(self, layout: Any) -> None:
@@ -77,7 +82,7 @@ class _Reference(types.Type):  # type: ignore[misc]
         super().__init__(name=f"ref({_name(layout)})")
 
 
-class _StructClass(types.Dummy):  # type: ignore[misc]
+class _StructClass(types.Dummy):
     def __init__(self, layout: type[Struct]) -> None:
         self.layout = layout
         super().__init__(name=f"class({_name(layout)})")
@@ -93,7 +98,7 @@ register_model(_StructClass)(models.OpaqueModel)
 
 
 @register_model(_Reference)
-class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
+class _ReferenceModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: _Reference) -> None:
         super().__init__(manager, numba_type, _I64)
 
@@ -142,7 +147,7 @@ def _copy(builder: Any, destination: Any, source: Any, size: Any) -> None:
 
 
 @infer_getattr
-class _Fields(AttributeTemplate):  # type: ignore[misc]
+class _Fields(AttributeTemplate):
     key = _Reference
 
     def generic_resolve(self, reference: _Reference, name: str) -> Any:
@@ -163,7 +168,7 @@ def _set_field(context: Any, builder: Any, typing: Any, arguments: Any, name: st
 
 
 @infer_getattr
-class _ClassConstants(AttributeTemplate):  # type: ignore[misc]
+class _ClassConstants(AttributeTemplate):
     key = _StructClass
 
     def generic_resolve(self, struct: _StructClass, name: str) -> Any:
@@ -176,7 +181,7 @@ def _get_class_constant(context: Any, builder: Any, struct: _StructClass, value:
 
 
 @infer_global(operator.getitem)
-class _GetItem(AbstractTemplate):  # type: ignore[misc]
+class _GetItem(AbstractTemplate):
     def generic(self, arguments: Any, keywords: Any) -> Any:
         if isinstance(arguments[0], _Reference):
             return signature(_type_of(arguments[0].layout.element), arguments[0], types.int64)
@@ -184,7 +189,7 @@ class _GetItem(AbstractTemplate):  # type: ignore[misc]
 
 
 @infer_global(operator.setitem)
-class _SetItem(AbstractTemplate):  # type: ignore[misc]
+class _SetItem(AbstractTemplate):
     def generic(self, arguments: Any, keywords: Any) -> Any:
         if isinstance(arguments[0], _Reference):
             return signature(types.none, arguments[0], types.int64, _type_of(arguments[0].layout.element))

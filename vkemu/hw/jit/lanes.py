@@ -138,7 +138,7 @@ class Value:
 
     def apply(self, name: str, *others: Operand) -> Value:
         """An LLVM intrinsic whose operands and result have one type, such as `floor` or `fma`."""
-        first = self.spread(max((each.width for each in (self, *others) if isinstance(each, Value))))
+        first = self.spread(max(each.width for each in (self, *others) if isinstance(each, Value)))
         operands = [first.llvm, *(first.match(each)[1].llvm for each in others)]
         name = f"llvm.{name}.{first.kind.suffix(first.width)}"
         return first.like(intrinsic(self.builder, name, first.llvm.type, *operands))

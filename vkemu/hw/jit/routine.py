@@ -48,6 +48,7 @@ class Reference:
     _layout: Any
 
     def __init__(self, address: Value, layout: Layout) -> None:
+        assert "host" not in getattr(layout, "FIELDS", ()), "that field would be hidden by the reference's own address"
         self.__dict__.update(host=address, _layout=layout)
 
     def __getattr__(self, name: str) -> Any:
@@ -66,7 +67,8 @@ class Reference:
 
     def element(self, index: Value | int) -> Value:
         """The address of an array's element."""
-        return self.host + (index.to(I64) if isinstance(index, Value) else index) * self._layout.element.SIZE
+        size: int = self._layout.element.SIZE
+        return self.host + (index.to(I64) if isinstance(index, Value) else index) * size
 
     def vector(self, first: Value | int = 0, width: int = 32) -> Value:
         return load(self.element(first), _KINDS[self._layout.element.code], width)
@@ -144,7 +146,9 @@ class Routine:
         values = [each.host if isinstance(each, Reference) else each for each in arguments]
         passed = [each.to(I64).llvm if isinstance(each, Value) else I64.llvm()(int(each)) for each in values]
         signature = ir.FunctionType(I64.llvm(), [I64.llvm()] * len(passed))
-        return Value(self.builder, self.builder.call(self.builder.inttoptr(function.llvm, signature.as_pointer()), passed), I64)
+        return Value(
+            self.builder, self.builder.call(self.builder.inttoptr(function.llvm, signature.as_pointer()), passed), I64
+        )
 
     def block(self) -> Any:
         return self.builder.append_basic_block()

@@ -80,4 +80,14 @@ def _linear_to_srgb(linear: Value) -> Value:
 # Least-squares fits at Chebyshev nodes to the curved part of the sRGB transfer functions. The first
 # takes the encoded value, and the second the square root of the linear one.
 _SRGB_DECODE = (0.000919475509, 0.0329542226, 0.513221476, 0.71014122, -0.422058979, 0.215993193, -0.0511703078)
-_SRGB_ENCODE = (-0.0445470282, 1.65197161, -2.80052721, 8.94540514, -20.2695487, 29.7086993, -26.6795324, 13.3033571, -2.81529506)
+_SRGB_ENCODE = (
+    -0.0445470282,
+    1.65197161,
+    -2.80052721,
+    8.94540514,
+    -20.2695487,
+    29.7086993,
+    -26.6795324,
+    13.3033571,
+    -2.81529506,
+)

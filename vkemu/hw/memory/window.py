@@ -21,20 +21,29 @@ class Window:
     address: Value
     host: Value  # The span, or 0.
 
-    def gather(self, offsets: Value, size: int, mask: Value, *, all_in_range: bool = False) -> list[Value]:
-        """Load `size` bytes for each lane of `mask`, as 32-bit words."""
+    def gather(self, offsets: Value, size: int, mask: Value) -> list[Value]:
+        """Load `size` bytes for each lane of `mask`, as 32-bit words. The other lanes get zero."""
+        return self._gather([offsets], size, mask, mask)[0]
+
+    def gather_taps(self, taps: list[Value], size: int, mask: Value) -> list[list[Value]]:
+        """Several gathers whose offsets are in range for every lane. Lanes outside `mask` get anything."""
+        return self._gather(taps, size, mask, None)
+
+    def _gather(self, taps: list[Value], size: int, mask: Value, direct_mask: Value | None) -> list[list[Value]]:
         kind, count = Kind(8 * min(size, 4)), -(-size // 4)
-        words = [self.routine.register(kind, WAVE_LANES) for _ in range(count)]
+        results = [[self.routine.register(kind, WAVE_LANES) for _ in range(count)] for _ in taps]
         with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
             with direct:
-                for index, word in enumerate(words):
-                    word.set(gather(self.host + 4 * index, offsets, kind, None if all_in_range else mask))
+                for offsets, words in zip(taps, results, strict=True):
+                    for index, word in enumerate(words):
+                        word.set(gather(self.host + 4 * index, offsets, kind, direct_mask))
             with by_port:
-                self._transfer(offsets, mask.bits(), size, write=False)
-                data = load(self.core.lane_data.host, kind, WAVE_LANES * count)
-                for index, word in enumerate(words):
-                    word.set(data.pick(range(index, data.width, count)))
-        return [word.get().to(U32) for word in words]
+                for offsets, words in zip(taps, results, strict=True):
+                    self._transfer(offsets, mask.bits(), size, write=False)
+                    data = load(self.core.lane_data.host, kind, WAVE_LANES * count)
+                    for index, word in enumerate(words):
+                        word.set(data.pick(range(index, data.width, count)))
+        return [[word.get().to(U32) for word in words] for words in results]
 
     def load_runs(self, offsets: Value, size: int) -> list[Value]:
         """Load four adjacent texels of `size` bytes at each of up to eight offsets."""

@@ -55,8 +55,9 @@ def generate(key: DepthKey) -> str:
             with routine.when(covered.any()):
                 passed = early_z.run(covered, block_x, block_y, x, y) if early_z else covered
                 covered_total.set(covered_total.get() + covered.bits().apply("ctpop"))
-                passed_total.set(passed_total.get() + passed.bits().apply("ctpop"))
-                queued.set(_queue_quads(routine, worker, primitive, queued.get(), passed.bits(), block_x, block_y))
+                with routine.when(passed.any()):
+                    passed_total.set(passed_total.get() + passed.bits().apply("ctpop"))
+                    queued.set(_queue_quads(routine, worker, primitive, queued.get(), passed.bits(), block_x, block_y))
 
     worker.queue.count = queued.get()
     counters = worker.counters

@@ -28,8 +28,8 @@ def fill_buffer_entry(core: ShaderCore, entry: BufferEntry, handle: int) -> int:
     entry.tag = core.item | handle
     entry.address = descriptor.address
     entry.size = descriptor.size
-    entry.host = call(core.port.services.span, core.port, entry.address, entry.size, 0)
-    entry.reach = entry.size if entry.host else 0
+    entry.span = call(core.port.services.span, core.port, entry.address, entry.size, 0)
+    entry.reach = entry.size if entry.span else 0
     return 0
 
 
@@ -66,7 +66,7 @@ def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int,
         report_fault(port, FaultKind.ILLEGAL_DESCRIPTOR.value, sampler_handle if size else image_handle)
         return 0
     entry.address = image.address
-    entry.host = call(port.services.span, port, image.address, size, 0)
+    entry.span = call(port.services.span, port, image.address, size, 0)
     entry.width = image.width
     entry.height = image.height
     entry.last_level = image.levels - 1

@@ -16,7 +16,7 @@ def generate_load_buffer() -> str:
     core, entry, handle, lanes, words = routine.arguments
     with routine.when(entry.tag.differs(core.item | handle)):
         routine.call(core.port.services.fill_buffer_entry, core, entry, handle)
-    window = Window(routine, core.port, core, entry.address, entry.host)
+    window = Window(routine, core.port, core, entry.address, entry.span)
     first, active = core.operands[0].lanes.vector(), lanes.to(U32).view(BOOL)
     size = entry.size.to(U32)
     with routine.count(routine.constant(0, I64), words) as word:
@@ -30,13 +30,15 @@ def load_scalar(routine: Routine, core: Reference, handle: Value, offset: Value,
     """Uniform loads are so common that a hit is inlined: a call would spill every vector register."""
     entry = core.buffers[_cache_index(handle)]
     hit = entry.tag.equals(core.item | handle) & (offset.to(I64) + 4 * words <= entry.reach)
-    source = routine.variable(entry.host + offset)
+    source = routine.variable(entry.span + offset)
     with routine.when(~hit, rare=True):
         source.set(routine.call(core.port.services.load_uniform, core, entry, handle, offset, words))
     return [load(source.get() + 4 * index, U32) for index in range(words)]
 
 
-def load_vector(routine: Routine, core: Reference, lanes: Value, handle: Value, offset: Value, words: int) -> list[Value]:
+def load_vector(
+    routine: Routine, core: Reference, lanes: Value, handle: Value, offset: Value, words: int
+) -> list[Value]:
     def access(group: Value, handles: list[Value]) -> None:
         core.operands[0].lanes.assign(offset)
         entry = core.buffers[_cache_index(handles[0])]

@@ -37,7 +37,7 @@ class _TextureUnit:
         self.routine = Routine(ShaderCore, TextureEntry, int, int)
         self.core, self.entry, lanes, self.lod_mode = self.routine.arguments
         self.active = lanes.to(U32).view(BOOL)
-        self.window = Window(self.routine, self.core.port, self.core, self.entry.address, self.entry.host)
+        self.window = Window(self.routine, self.core.port, self.core, self.entry.address, self.entry.span)
         self.u, self.v, self.lod_argument = (self.core.operands[index].lanes.vector().view(F32) for index in range(3))
 
     def build(self) -> str:
@@ -52,7 +52,9 @@ class _TextureUnit:
             with routine.when(((fraction > 0) & self.active).any()):
                 coarse = self._filter_level((level + 1).minimum(entry.last_level), lod)
                 fine = [self.core.operands[index].lanes.vector().view(F32) for index in range(4)]
-                self._write([(fraction > 0).select(_lerp(a, b, fraction), a) for a, b in zip(fine, coarse, strict=True)])
+                self._write(
+                    [(fraction > 0).select(_lerp(a, b, fraction), a) for a, b in zip(fine, coarse, strict=True)]
+                )
         else:
             self._write(self._filter_level((clamped + 0.5).apply("ceil").to(I32) - 1, lod))
         return routine.finish()
@@ -84,24 +86,25 @@ class _TextureUnit:
 
     def _filter_level(self, level: Value, lod: Value) -> list[Value]:
         filtering, layout = self.filtering, self.layout
-        width, height = ((size.spread(WAVE_LANES) >> level).maximum(1) for size in (self.entry.width, self.entry.height))
+        width, height = (
+            (size.spread(WAVE_LANES) >> level).maximum(1) for size in (self.entry.width, self.entry.height)
+        )
         base = self._level_offset(level)
-        magnify, minify = (bool(each) and not layout.is_integer for each in (filtering.magnify_linear, filtering.minify_linear))
+        magnify, minify = (
+            bool(each) and not layout.is_integer for each in (filtering.magnify_linear, filtering.minify_linear)
+        )
         linear = None if magnify == minify else (lod <= 0) if magnify else (lod > 0)
         x = _taps(self.u, width, filtering.wrap[0], magnify or minify, linear)
         y = _taps(self.v, height, filtering.wrap[1], magnify or minify, linear)
 
-        def fetch(column: Value, row: Value) -> list[Value]:
-            words = self.window.gather(column + row, layout.size, self.active, all_in_range=True)
-            return texels.unpack(layout, words, normalise=False)
-
-        left, top = column_index(x.first) * layout.size, row_index(y.first, width) * layout.size + base
-        color = fetch(left, top)
-        if magnify or minify:
-            right, bottom = column_index(x.second) * layout.size, row_index(y.second, width) * layout.size + base
-            upper = [_lerp(a, b, x.weight) for a, b in zip(color, fetch(right, top), strict=True)]
-            lower = [_lerp(a, b, x.weight) for a, b in zip(fetch(left, bottom), fetch(right, bottom), strict=True)]
-            color = [_lerp(a, b, y.weight) for a, b in zip(upper, lower, strict=True)]
+        count = 2 if magnify or minify else 1
+        columns = [column_index(each) * layout.size for each in (x.first, x.second)[:count]]
+        rows = [row_index(each, width) * layout.size + base for each in (y.first, y.second)[:count]]
+        taps = self.window.gather_taps([row + column for row in rows for column in columns], layout.size, self.active)
+        color, *others = (texels.unpack(layout, words, normalise=False) for words in taps)
+        if others:
+            corners = zip(color, *others, strict=True)
+            color = [_lerp(_lerp(a, b, x.weight), _lerp(c, d, x.weight), y.weight) for a, b, c, d in corners]
         if layout.numeric is Numeric.UNORM:
             for channel in layout.channels:
                 color[channel.component] *= texels.unorm_scale(channel)

@@ -177,7 +177,9 @@ _declare(0x60, "input", ">u", Pipe.ATTRIBUTE, 5, "read input slot imm", immediat
 _declare(0x61, "export", "u>", Pipe.ATTRIBUTE, 1, "write a to output slot imm", immediates=SLOT_COUNT)
 _declare(0x62, "discard", ">", Pipe.ATTRIBUTE, 1, "drop the active lanes' fragments")
 _declare(0x63, "load_user", "u>u", Pipe.ALU, 5, "read user data word a; the last word if a is past it")
-_declare(0x64, "load_buffer", "uu>uuuu", Pipe.MEMORY, 40, "read one to four words at byte b of the buffer with handle a")
+_declare(
+    0x64, "load_buffer", "uu>uuuu", Pipe.MEMORY, 40, "read one to four words at byte b of the buffer with handle a"
+)
 _declare(0x65, "sample", "uufff>uuuu", Pipe.TEXTURE, 120, "filter image a with sampler b at (c, d); imm says what e is",
          immediates=len(LodMode))  # fmt: skip
 

@@ -8,8 +8,8 @@ import inspect
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum, IntFlag
-from typing import Annotated, Any, ClassVar, Self, TypeAlias, dataclass_transform, get_args
+from enum import EnumType, IntEnum
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, dataclass_transform, get_args
 
 import numpy as np
 
@@ -18,7 +18,7 @@ import numpy as np
 class Scalar:
     code: str  # As the `struct` module spells it.
     style: str = ""  # The format that prints it.
-    enum: type[IntEnum] | type[IntFlag] | None = None
+    enum: type[IntEnum] | None = None
 
     @property
     def SIZE(self) -> int:  # noqa: N802 - named as on a Struct, so that callers need not tell them apart
@@ -61,8 +61,10 @@ def round_up(value: int, step: int) -> int:
 
 def layout_of(annotation: Any) -> Layout:
     """Read a field's annotation: `U32`, an enum (one byte), a struct, or `Annotated[list[T], count]`."""
+    if isinstance(annotation, EnumType):
+        return Scalar("B", enum=cast(type[IntEnum], annotation))
     if isinstance(annotation, type):
-        return Scalar("B", enum=annotation) if issubclass(annotation, (IntEnum, IntFlag)) else annotation
+        return annotation
     kind, extra = get_args(annotation)
     return extra if isinstance(extra, Scalar) else Array(layout_of(get_args(kind)[0]), extra)
 
@@ -168,10 +170,10 @@ def _describe_fields(record: Struct, omit: tuple[str, ...]) -> Iterator[str]:
 
 def _describe(layout: Layout, value: Any) -> str:
     if isinstance(layout, Scalar):
-        return str(layout.enum(value).name or 0) if layout.enum else format(value, layout.style)
+        return str(layout.enum(value).name or 0) if layout.enum else format(value + 0, layout.style)
     if isinstance(layout, Array):
         items = list(value)
         while items and not (any(items[-1].encode()) if isinstance(items[-1], Struct) else items[-1]):
             items.pop()  # An unused tail is noise.
         return "[" + ", ".join(_describe(layout.element, item) for item in items) + "]"
-    return "{" + value.describe() + "}"
+    return f"{{{value.describe()}}}"

@@ -7,9 +7,9 @@ a wave. Mip levels follow one another, largest first.
 The functions take plain integers, NumPy arrays or lane vectors, and numba compiles them too.
 """
 
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
-Coordinate = TypeVar("Coordinate", bound=Any)
+Coordinate: TypeAlias = Any
 
 TILE_SIZE = 8
 

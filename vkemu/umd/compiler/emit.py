@@ -25,7 +25,9 @@ def emit(shader: Shader, code: Code, registers: Mapping[Value, Operand]) -> Prog
         elif item.op != "mov" or encode(item.results[0]) != encode(item.sources[0]):
             kept.append(item)
     instructions = tuple(
-        Instruction(OPCODES[each.op], tuple(map(encode, each.results)), tuple(map(encode, each.sources)), each.immediate)
+        Instruction(
+            OPCODES[each.op], tuple(map(encode, each.results)), tuple(map(encode, each.sources)), each.immediate
+        )
         for each in kept
     )
     return Program(_header(shader, kept, registers.values()), instructions)

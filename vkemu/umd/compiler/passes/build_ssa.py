@@ -51,7 +51,9 @@ def _merge(block: Block, at_end: dict[Block, dict[int, Operand]], last_read: dic
     if len(sources) == 1:
         return dict(at_end[sources[0]])
     merged: dict[int, Operand] = {}
-    for name in sorted({name for source in sources for name in at_end[source] if last_read.get(name, -1) >= block.index}):
+    for name in sorted(
+        {name for source in sources for name in at_end[source] if last_read.get(name, -1) >= block.index}
+    ):
         incoming = {source: at_end[source].get(name, ZERO) for source in sources}
         merged[name] = incoming[sources[0]]
         if len(set(incoming.values())) > 1:

@@ -43,7 +43,9 @@ def find_divergence(shader: Shader) -> None:
 
 
 def leaves_divergent_loop(shader: Shader, source: Block, target: Block) -> bool:
-    return source is not target and any(loop.holds(source) and not loop.holds(target) for loop in shader.divergent_loops)
+    return source is not target and any(
+        loop.holds(source) and not loop.holds(target) for loop in shader.divergent_loops
+    )
 
 
 def _follow_paths(shader: Shader, branch: Block, joins: set[Block]) -> Block:

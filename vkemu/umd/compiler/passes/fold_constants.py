@@ -37,7 +37,9 @@ def fold_constants(shader: Shader) -> bool:
             instruction.sources = [resolve(source, replacements) for source in instruction.sources]
             if (known := _simplify(instruction)) is not None:
                 replacements[instruction.results[0]] = known
-        block.instructions = [each for each in block.instructions if not (each.results and each.results[0] in replacements)]
+        block.instructions = [
+            each for each in block.instructions if not (each.results and each.results[0] in replacements)
+        ]
     shader.substitute(replacements)
     return bool(replacements)
 

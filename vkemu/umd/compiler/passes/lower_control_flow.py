@@ -102,7 +102,7 @@ class _Lowering:
 
     @cached_property
     def _skips(self) -> list[int]:
-        """For each block, the first later one that it does not dominate. If no lane comes, none of those between runs."""
+        """For each block, the first later one that it does not dominate: where to go if no lane comes."""
         skips = [index + 1 for index in range(len(self.blocks))]
         for block in reversed(self.blocks):
             while skips[block.index] < len(skips) and dominates(self.parent, block, self.blocks[skips[block.index]]):
@@ -113,7 +113,9 @@ class _Lowering:
         """Which block empties this one's mask: the nearest that runs, once, before each visit to it."""
         loops = [loop for loop in self.shader.loops() if not loop.holds(block)]
         owner = self.parent[block]
-        while owner.index > span.start and (self._skips[owner.index] <= block.index or any(loop.holds(owner) for loop in loops)):
+        while owner.index > span.start and (
+            self._skips[owner.index] <= block.index or any(loop.holds(owner) for loop in loops)
+        ):
             owner = self.parent[owner]
         return owner
 

@@ -25,7 +25,9 @@ def remove_dead_code(shader: Shader) -> bool:
     for block in shader.blocks:
         before = len(block.phis) + len(block.instructions)
         block.phis = [phi for phi in block.phis if phi.result in live]
-        block.instructions = [each for each in block.instructions if each.op in HAS_EFFECT or not live.isdisjoint(each.results)]
+        block.instructions = [
+            each for each in block.instructions if each.op in HAS_EFFECT or not live.isdisjoint(each.results)
+        ]
         progress |= len(block.phis) + len(block.instructions) < before
         for instruction in block.instructions:
             while instruction.op == "load_buffer" and instruction.results[-1] not in live:

@@ -106,7 +106,9 @@ class Module:
             case "Capability":
                 self.capabilities.append(enumerant("Capability", operands[0]))
             case "EntryPoint":
-                self.entry_points.append(EntryPoint(op.text(2)[0], enumerant("ExecutionModel", operands[0]), operands[1]))
+                self.entry_points.append(
+                    EntryPoint(op.text(2)[0], enumerant("ExecutionModel", operands[0]), operands[1])
+                )
             case "ExecutionMode" | "ExecutionModeId":
                 self.modes[operands[0]].add(enumerant("ExecutionMode", operands[1]))
             case "Name":

@@ -53,7 +53,9 @@ class CellPointer(Pointer):
     def step(self, builder: Builder, index: Operand) -> Pointer:
         if self.type.kind == "struct" or isinstance(index, Constant):
             constant = _constant_index(index)
-            member, start = self.type.member(constant if self.type.kind == "struct" else min(constant, self.type.length - 1))
+            member, start = self.type.member(
+                constant if self.type.kind == "struct" else min(constant, self.type.length - 1)
+            )
             return CellPointer(member, self.cells, tuple((when, first + start) for when, first in self.choices))
         element = self.type.element
         if len(self.choices) * self.type.length > MAX_DYNAMIC_CHOICES:
@@ -69,8 +71,12 @@ class CellPointer(Pointer):
     def load(self, builder: Builder) -> list[Operand]:
         scalars: list[Operand] = []
         for when, first in self.choices:
-            read = [builder.operate(cell.op, immediate=cell.number) for cell in self.cells[first : first + self.type.size]]
-            scalars = [builder.select(when, new, old) for new, old in zip(read, scalars, strict=True)] if scalars else read
+            read = [
+                builder.operate(cell.op, immediate=cell.number) for cell in self.cells[first : first + self.type.size]
+            ]
+            scalars = (
+                [builder.select(when, new, old) for new, old in zip(read, scalars, strict=True)] if scalars else read
+            )
         return scalars
 
     def store(self, builder: Builder, scalars: Sequence[Operand]) -> None:
@@ -78,7 +84,9 @@ class CellPointer(Pointer):
             for cell, value in zip(self.cells[first : first + self.type.size], scalars, strict=True):
                 if cell.op != "get":
                     super().store(builder, scalars)
-                builder.set(cell.number, value if when is None else builder.select(when, value, builder.get(cell.number)))
+                builder.set(
+                    cell.number, value if when is None else builder.select(when, value, builder.get(cell.number))
+                )
 
 
 class _Layout(NamedTuple):
@@ -97,7 +105,11 @@ class _Layout(NamedTuple):
         if outer.kind == "array":
             return _decoration(outer.decorations, "ArrayStride"), self
         if outer.kind == "matrix":
-            return (4, self._replace(component_stride=self.matrix_stride)) if self.row_major else (self.matrix_stride, self)
+            return (
+                (4, self._replace(component_stride=self.matrix_stride))
+                if self.row_major
+                else (self.matrix_stride, self)
+            )
         return self.component_stride, self
 
 
@@ -135,7 +147,9 @@ class BlockPointer(Pointer):
             offset = builder.iadd(self.offset, _decoration(decorations, "Offset"))
             return BlockPointer(member, self.handle, offset, _Layout.of(decorations))
         stride, layout = self.layout.inside(self.type)
-        return BlockPointer(self.type.element, self.handle, builder.iadd(self.offset, builder.imul(index, stride)), layout)
+        return BlockPointer(
+            self.type.element, self.handle, builder.iadd(self.offset, builder.imul(index, stride)), layout
+        )
 
     def load(self, builder: Builder) -> list[Operand]:
         offsets = list(scalar_offsets(self.type, 0, self.layout))

@@ -157,7 +157,9 @@ class Values:
                 instruction_set = self.module.instruction_sets.get(operands[0], f"%{operands[0]}")
                 if instruction_set == "GLSL.std.450":
                     name = enumerant(instruction_set, operands[1])
-                    self._compute(op, f"{instruction_set} {name}", glsl_std.BY_COMPONENT.get(name), glsl_std.WHOLE.get(name), 2)
+                    self._compute(
+                        op, f"{instruction_set} {name}", glsl_std.BY_COMPONENT.get(name), glsl_std.WHOLE.get(name), 2
+                    )
                 elif not instruction_set.startswith("NonSemantic."):
                     raise UnsupportedError(f"the instruction set {instruction_set}")
             case "CompositeExtract" | "CompositeInsert" | "VectorShuffle":
@@ -168,7 +170,12 @@ class Values:
                 self._compute(op, f"Op{name}", arithmetic.BY_COMPONENT.get(name), arithmetic.WHOLE.get(name), 0)
 
     def _compute(
-        self, op: Op, title: str, by_component: arithmetic.ByComponent | None, whole: arithmetic.Whole | None, first: int
+        self,
+        op: Op,
+        title: str,
+        by_component: arithmetic.ByComponent | None,
+        whole: arithmetic.Whole | None,
+        first: int,
     ) -> None:
         if not (by_component or whole):
             raise UnsupportedError(title)

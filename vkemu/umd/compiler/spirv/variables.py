@@ -9,7 +9,14 @@ from vkemu.hw.spec.limits import MAX_LOCATIONS
 from vkemu.umd.compiler.builder import Builder
 from vkemu.umd.compiler.interface import Resource
 from vkemu.umd.compiler.spirv.module import enumerant
-from vkemu.umd.compiler.spirv.pointers import BlockPointer, Cell, CellPointer, DescriptorPointer, Pointer, scalar_offsets
+from vkemu.umd.compiler.spirv.pointers import (
+    BlockPointer,
+    Cell,
+    CellPointer,
+    DescriptorPointer,
+    Pointer,
+    scalar_offsets,
+)
 from vkemu.umd.compiler.spirv.types import MAX_SCALARS, SCALARS, Decorations, Type
 from vkemu.umd.vk import DescriptorType
 
@@ -17,7 +24,12 @@ _BUILT_INS: dict[tuple[Stage, str], dict[str, int | None]] = {
     (Stage.VERTEX, "Input"): {"VertexIndex": Slot.VERTEX_INDEX, "InstanceIndex": Slot.INSTANCE_INDEX},
     # gl_PerVertex declares the last three whether or not they are used. Point size does nothing to
     # triangles, and a shader that uses the distances declares a capability that is refused.
-    (Stage.VERTEX, "Output"): {"Position": Slot.POSITION, "PointSize": None, "ClipDistance": None, "CullDistance": None},
+    (Stage.VERTEX, "Output"): {
+        "Position": Slot.POSITION,
+        "PointSize": None,
+        "ClipDistance": None,
+        "CullDistance": None,
+    },
     (Stage.FRAGMENT, "Input"): {"FragCoord": Slot.POSITION, "FrontFacing": Slot.FRONT_FACING},
     (Stage.FRAGMENT, "Output"): {"FragDepth": Slot.DEPTH},
 }
@@ -40,7 +52,9 @@ class Variables:
         self._exports: dict[int, int] = {}  # For each output slot, the variable that holds it.
 
     def local(self, type: Type) -> CellPointer:
-        return CellPointer(type, [Cell("get", variable) for variable in self._builder.new_variables(limited(type).size)])
+        return CellPointer(
+            type, [Cell("get", variable) for variable in self._builder.new_variables(limited(type).size)]
+        )
 
     def allocate(self, name: str, storage: str, type: Type, decorations: Decorations) -> Pointer:
         if storage == "Private":
@@ -56,7 +70,9 @@ class Variables:
         if storage == "Input":
             return CellPointer(type, [Cell("input", slot) for slot in slots if slot is not None])
         pointer = self.local(type)
-        self._exports |= {slot: cell.number for slot, cell in zip(slots, pointer.cells, strict=True) if slot is not None}
+        self._exports |= {
+            slot: cell.number for slot, cell in zip(slots, pointer.cells, strict=True) if slot is not None
+        }
         return pointer
 
     def export_outputs(self) -> None:
@@ -83,7 +99,10 @@ class Variables:
     def _slots(self, storage: str, type: Type, decorations: Decorations, location: list[int]) -> Iterator[int | None]:
         """The slot of each scalar. `location` holds the next free location, and is moved on."""
         if "BuiltIn" in decorations:
-            name, known = enumerant("BuiltIn", decorations["BuiltIn"][0]), _BUILT_INS[self._builder.shader.stage, storage]
+            name, known = (
+                enumerant("BuiltIn", decorations["BuiltIn"][0]),
+                _BUILT_INS[self._builder.shader.stage, storage],
+            )
             if name not in known:
                 raise UnsupportedError(f"the built-in {name}")
             first = known[name]

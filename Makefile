@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint benchmark shaders system-packages
+
+demo: $(VENV)/has-all
+	$(BIN)/vkemu demo -o knot.png
+
+test: system-packages $(VENV)/has-dev
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: system-packages $(VENV)/has-dev
+	$(BIN)/python -m benchmarks
+
+shaders: $(VENV)/has-all
+	$(BIN)/python scripts/build_shaders.py
+
+system-packages:
+	@sh scripts/system_packages.sh
+
+$(VENV)/has-%: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q vkemu
+	touch $@

@@ -1,0 +1,62 @@
+"""Write docs/hardware.md from the declarations in `vkemu.hw.spec`. A test checks that it is current."""
+
+import inspect
+from pathlib import Path
+
+from vkemu.hw.spec import binary, descriptors, isa, packets, paging, tiling
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "hardware.md"
+
+
+def table(heading, rows):
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "\n".join("| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def struct_row(kind, omit=()):
+    fields = ", ".join(f"`{name}`" for name in kind.FIELDS if name not in omit)
+    return [kind.__name__, kind.SIZE, fields, " ".join(inspect.getdoc(kind).split())]
+
+
+def reference():
+    packet_rows = [[hex(code), *struct_row(kind, packets.Header.FIELDS)] for code, kind in packets.PACKETS.items()]
+    kinds = descriptors.BufferDescriptor, descriptors.ImageDescriptor, descriptors.SamplerDescriptor
+    instruction_rows = [
+        [
+            hex(each.number),
+            f"`{each.name}`",
+            f"`{each.sources}>{each.results}`",
+            each.pipe.value,
+            each.latency,
+            each.summary,
+        ]
+        for each in isa.OPCODES.values()
+    ]
+    sections = [
+        "# Hardware reference",
+        "Generated from `vkemu/hw/spec` by `scripts/hardware_reference.py`. Registers and faults are in "
+        "[`registers.py`](../vkemu/hw/spec/registers.py). None of these layouts is a stable interface.",
+        "## Packets",
+        "Each starts with a 16-bit opcode, its 16-bit size in bytes, and the 32-bit id of the command that made it. "
+        f"Opcodes below {packets.FIRST_USER_OPCODE:#x} are legal only in the ring, "
+        "and the others only in indirect buffers.",
+        table(["Opcode", "Packet", "Bytes", "Fields", "Effect"], packet_rows),
+        "## Page tables",
+        inspect.getdoc(paging),
+        "## Surfaces",
+        inspect.getdoc(tiling).rsplit("\n\n", 1)[0],
+        "## Descriptors",
+        inspect.getdoc(descriptors).split("\n\n", 1)[1],
+        table(["Descriptor", "Bytes", "Fields", "Meaning"], map(struct_row, kinds)),
+        "## Instructions",
+        inspect.getdoc(isa).split("\n\n", 1)[1],
+        inspect.getdoc(binary),
+        "Sources are called a, b, c in order. Types are `sources>results`: f float, i signed, u unsigned or raw bits, "
+        "b boolean, t branch target. Latencies are nominal cycles; nothing counts them yet.",
+        table(["Opcode", "Name", "Types", "Pipe", "Latency", "Result"], instruction_rows),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), "utf-8")

@@ -1,0 +1,69 @@
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import vkemu as vk
+from tests import oracle
+from vkemu import rhi
+from vkemu.tools.glsl import compile_glsl
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nA test was skipped, which --no-skips forbids.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def need_program(program, package):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program} (Debian: {package})")
+
+
+@pytest.fixture(scope="session")
+def glsl(tmp_path_factory):
+    """Compiles GLSL text for a stage such as "frag", and gives the path of the SPIR-V."""
+    need_program("glslangValidator", "glslang-tools")
+    folder = tmp_path_factory.mktemp("glsl")
+
+    def build(stage, text):
+        source = folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.{stage}"
+        binary = Path(f"{source}.spv")
+        if not binary.exists():
+            source.write_text(f"#version 450\n{text}")
+            binary.write_bytes(compile_glsl(source))
+        return binary
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def llvmpipe():
+    try:
+        oracle.context()
+    except Exception as error:
+        pytest.skip(f"needs llvmpipe through EGL (Debian: libgl1-mesa-dri libegl1 libegl-dev libgl-dev): {error}")
+    return oracle.Renderer()
+
+
+@pytest.fixture
+def device():
+    with vk.Device() as created:
+        yield created
+
+
+@pytest.fixture
+def renderer(device):
+    return rhi.Renderer(device)
+
+
+@pytest.fixture
+def without_display():
+    return {key: value for key, value in os.environ.items() if key not in ("DISPLAY", "WAYLAND_DISPLAY")}

@@ -1,0 +1,128 @@
+"""The code cache, and generated code for hosts other than this one."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import vkemu as vk
+from tests.drawing import run_cli
+from vkemu import demos, rhi
+from vkemu.hw.jit import cache, loader
+from vkemu.hw.library import fixed_recipes, library, routine_recipe
+from vkemu.hw.records import DepthKey, RoutineKind
+from vkemu.hw.spec.formats import TexelFormat
+
+MACHINES = {
+    "Apple silicon": (loader.Machine("arm64-apple-darwin23", "apple-m1"), b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01"),
+    "Linux on AArch64": (loader.Machine("aarch64-unknown-linux-gnu", "generic"), b"\x7fELF"),
+    "Windows with AVX2": (loader.Machine("x86_64-pc-windows-msvc", "haswell"), b"\x64\x86"),
+    "Windows with SSE2": (loader.Machine("x86_64-pc-windows-msvc", "x86-64"), b"\x64\x86"),
+    "Windows on AArch64": (loader.Machine("aarch64-pc-windows-msvc", "generic"), b"\x64\xaa"),
+}
+
+
+@pytest.fixture(scope="module")
+def generated():
+    """The IR of every unit, and of two routines of each kind, from the default demo on."""
+    with rhi.Renderer() as renderer:
+        demos.create("knot", renderer, (32, 32)).render(0)
+    keys = [*library().routines, (RoutineKind.LATE_DEPTH, DepthKey(format=TexelFormat.D16_UNORM).encode())]
+    chosen = [
+        key
+        for kind in RoutineKind
+        for key in sorted((key for key in keys if key[0] is kind), key=lambda key: -len(key[1]))[:2]
+    ]
+    assert {kind for kind, _ in chosen} == set(RoutineKind)
+    return [recipe.generate() for recipe in (*fixed_recipes().values(), *(routine_recipe(*key) for key in chosen))]
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_generated_code_compiles_for_other_hosts(generated, name):
+    machine, magic = MACHINES[name]
+    for ir in generated:
+        assert "llvm.x86" not in ir and not re.search(r"\b(fast|contract|reassoc|afn)\b", ir)
+        code = loader.compile_object(ir, machine)
+        assert code.startswith((magic, b"\x7fELF") if "Windows" in name else magic)
+
+
+@pytest.fixture(scope="module")
+def warm_cache(tmp_path_factory):
+    """A first run, into a folder of its own."""
+    folder = tmp_path_factory.mktemp("cold")
+    first = run_cli(
+        "demo", "triangle", "-o", folder / "first.png", env=os.environ | {"VKEMU_CACHE": str(folder / "cache")}
+    )
+    assert (
+        first.returncode == 0
+        and "compiling the hardware's" in first.stderr
+        and "compiling a fragment shader" in first.stderr
+    )
+    return folder
+
+
+def rerun(warm_cache, folder, **environment):
+    """Run again with the cache in `folder`, check the picture, and return how many things were compiled."""
+    result = run_cli(
+        "demo",
+        "triangle",
+        "-o",
+        folder / "again.png",
+        cwd=folder,
+        env=os.environ | {"VKEMU_CACHE": str(folder / "cache"), **environment},
+    )
+    assert result.returncode == 0, result.stderr
+    assert (folder / "again.png").read_bytes() == (warm_cache / "first.png").read_bytes()
+    return result.stderr.count("compiling")
+
+
+def test_a_warm_start_compiles_nothing_and_needs_no_numba(warm_cache, tmp_path):
+    shutil.copytree(warm_cache / "cache", tmp_path / "cache")
+    (tmp_path / "numba.py").write_text("raise ImportError")
+    assert rerun(warm_cache, tmp_path) == 0
+
+
+def test_damaged_entries_are_rebuilt(warm_cache, tmp_path):
+    shutil.copytree(warm_cache / "cache", tmp_path / "cache")
+    empty, cut, flipped, swapped, *others = sorted(
+        (tmp_path / "cache" / "code").iterdir(), key=lambda path: path.stat().st_size
+    )
+    empty.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:200])
+    flipped.write_bytes(flipped.read_bytes()[:99] + b"\xcc" * 40 + flipped.read_bytes()[139:])
+    swapped.write_bytes(others[0].read_bytes())
+    assert [rerun(warm_cache, tmp_path) for _ in range(2)] == [4, 0]
+
+
+def test_a_changed_source_recompiles_only_what_depends_on_it(warm_cache, tmp_path):
+    shutil.copytree(warm_cache / "cache", tmp_path / "cache")
+    shutil.copytree(Path(vk.__file__).parent, tmp_path / "vkemu")
+    with (tmp_path / "vkemu/hw/raster/depth.py").open("a") as source:  # The scan and interpolate routines import it.
+        source.write("# An edit.\n")
+    assert rerun(warm_cache, tmp_path) == 2
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, monkeypatch):
+    """Permissions do not stop root, so a file stands where the folder should be, and then the rename is refused."""
+    (tmp_path / "file").write_text("")
+    monkeypatch.setenv("VKEMU_CACHE", str(tmp_path / "file"))
+    cache.write(b"key", b"code")
+    assert cache.read(b"key") is None
+
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setenv("VKEMU_CACHE", str(tmp_path))
+    monkeypatch.setattr(os, "replace", refuse)
+    cache.write(b"key", b"code")
+    assert list((tmp_path / "code").iterdir()) == []
+
+
+def test_a_partly_filled_read_only_cache_still_renders(warm_cache, tmp_path):
+    shutil.copytree(warm_cache / "cache", tmp_path / "cache")
+    entry = min((tmp_path / "cache" / "code").iterdir(), key=lambda path: path.stat().st_size)
+    entry.unlink()
+    entry.mkdir()  # Nobody can write a file there now.
+    assert [rerun(warm_cache, tmp_path) for _ in range(2)] == [1, 1]

@@ -1,0 +1,58 @@
+"""What ships: the wheel, the built shaders, and the docs."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import vkemu as vk
+from scripts import build_shaders, hardware_reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("vkemu/**/*.md")]
+
+
+def test_the_spirv_is_built_from_the_current_glsl():
+    assert build_shaders.hashes() == json.loads(build_shaders.RECORD.read_text()), "run `make shaders`"
+
+
+def test_the_hardware_reference_is_current():
+    assert hardware_reference.PAGE.read_text("utf-8") == hardware_reference.reference()
+
+
+def test_the_wheel_renders_the_demo_by_itself(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)  # The current folder comes first on the path.
+    program = "import os, vkemu.cli; assert vkemu.__file__.startswith(os.getcwd()); vkemu.cli.main()"
+    subprocess.run([sys.executable, "-c", program, "demo"], cwd=tmp_path, env=os.environ | {"PATH": ""}, check=True)
+    assert Image.open(tmp_path / "knot.png").size == (1280, 720)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_documented_triangle_is_drawn(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)[1], {})
+    picture = np.array(Image.open("triangle.png"))
+    assert picture[0, 0].tolist() == [0, 0, 0, 255]
+    assert picture[240, 320] == pytest.approx((85, 85, 85, 255), abs=1)  # The centroid has a third of each corner.
+
+
+def test_links_lead_somewhere():
+    links = [page.parent / target for page in PAGES for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))]
+    assert len(links) > 10 and [link for link in links if not link.exists()] == []
+
+
+def test_every_counter_is_documented(device):
+    page = (ROOT / "docs/command-line.md").read_text("utf-8")
+    assert [name for name in device.counters() if f".{name.split('.')[1]}`" not in page] == []
+
+
+def test_the_package_offers_its_names_lazily():
+    assert "Device" in dir(vk) and vk.rhi.Renderer and not hasattr(vk, "Nothing")
