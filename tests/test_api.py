@@ -322,6 +322,11 @@ MISTAKES = {
     ),
     r"uses Buffer 'corners', which has been destroyed": _destroy_after_recording,
     r"submit: .* has not begun": lambda s: s.device.queue.submit(s.device.create_command_buffer()),
+    r"depth_test must be a DepthTest, not True": lambda s: s.device.create_graphics_pipeline(
+        vertex=None, render_pass=s.clearing.render_pass, depth_test=True
+    ),
+    r"attachments must be a list of Attachment": lambda s: s.device.create_render_pass([RGBA]),
+    r"views must be a list of ImageView": lambda s: s.device.create_framebuffer(s.clearing.render_pass, s.views[0]),
     r"would never return": lambda s: s.device.create_fence().wait(),
     r"belongs to another device": lambda s: vk.Device().create_image_view(s.images[0]),
 }

@@ -64,6 +64,8 @@ def test_help_loads_nothing_heavy():
         ("--size 0x5", 2, "not WIDTHxHEIGHT"),
         ("--frames 0", 2, "--frames"),
         ("-o missing/a.png", 2, "no folder missing"),
+        ("-o new/", 2, "is a folder"),
+        ("--counters knot.png", 2, "cannot both"),
         ("-o a.jpg", 2, "written as PNG"),
         ("--gpu voodoo", 2, "no GPU is named 'voodoo'"),
         ("--set memory.vram_mib=lots", 2, "must be a whole number"),

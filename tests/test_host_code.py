@@ -22,6 +22,8 @@ MACHINES = {
     "Windows with SSE2": (loader.Machine("x86_64-pc-windows-msvc", "x86-64"), b"\x64\x86"),
     "Windows on AArch64": (loader.Machine("aarch64-pc-windows-msvc", "generic"), b"\x64\xaa"),
 }
+# All that generated code may need from the process. Every C runtime has these.
+C_LIBRARY = {"memcpy", "memmove", "memset", "bzero", "chkstk", "fmaf", "floor", "floorf", "ceilf", "truncf", "rintf"}
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +47,8 @@ def test_generated_code_compiles_for_other_hosts(generated, name):
     for ir in generated:
         assert "llvm.x86" not in ir and not re.search(r"\b(fast|contract|reassoc|afn)\b", ir)
         code = loader.compile_object(ir, machine)
+        for symbol in re.findall(r"\t(?:bl|callq|movabsq)\t\$?_*([a-z]\w*)", loader.assembly(ir, machine)):
+            assert symbol in C_LIBRARY
         assert code.startswith((magic, b"\x7fELF") if "Windows" in name else magic)
 
 
@@ -82,6 +86,11 @@ def test_a_warm_start_compiles_nothing_and_needs_no_numba(warm_cache, tmp_path):
     shutil.copytree(warm_cache / "cache", tmp_path / "cache")
     (tmp_path / "numba.py").write_text("raise ImportError")
     assert rerun(warm_cache, tmp_path) == 0
+
+
+def test_entries_are_as_readable_as_any_new_file(warm_cache):
+    modes = {path.stat().st_mode for path in (warm_cache / "cache" / "code").iterdir()}
+    assert modes == {(warm_cache / "first.png").stat().st_mode}
 
 
 def test_damaged_entries_are_rebuilt(warm_cache, tmp_path):

@@ -41,7 +41,7 @@ def test_the_documented_triangle_is_drawn(page, tmp_path, monkeypatch):
     exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)[1], {})
     picture = np.array(Image.open("triangle.png"))
     assert picture[0, 0].tolist() == [0, 0, 0, 255]
-    assert picture[240, 320] == pytest.approx((85, 85, 85, 255), abs=1)  # The centroid has a third of each corner.
+    assert picture[240, 320].tolist() == pytest.approx((85, 85, 85, 255), abs=1)  # The centroid.
 
 
 def test_links_lead_somewhere():

@@ -8,6 +8,7 @@ import pytest
 import vkemu as vk
 from tests.drawing import ADD, FLOATS, draw, fragment, random_triangles, to_clip
 from vkemu import demos, rhi
+from vkemu.demos.transforms import look_at, perspective
 
 
 def reference_coverage(corners, size):
@@ -106,6 +107,22 @@ def test_interpolation_follows_the_specification_even_when_clipped(renderer, gls
     assert drawn[margin > 1e-3].all() and not drawn[margin < -1e-3].any() and drawn.sum() > 1000
     weights = weights if qualifier else weights / w / (weights / w).sum(-1, keepdims=True)
     assert picture[drawn] == pytest.approx((weights @ values)[drawn], abs=1e-3)
+
+
+@pytest.mark.parametrize("reach", [1e3, 1e4])
+@pytest.mark.parametrize("first", range(4))
+def test_a_vast_floor_is_interpolated_precisely_in_any_vertex_order(renderer, glsl, reach, first):
+    corners = (
+        np.roll(np.array([(-1, 0, -1, 0), (-1, 0, 1, 0), (1, 0, 1, 0), (1, 0, -1, 0)]) * reach, first, 0) + np.eye(4)[3]
+    )
+    camera, size = perspective(60, 16 / 9, 0.01, 3 * reach) @ look_at((0, 1, 0), (0.3, 0.6, -2)), (640, 360)
+    picture = draw(renderer, glsl, corners @ camera.T, corners, size=size, indices=[0, 1, 2, 0, 2, 3], format=FLOATS)
+    y, x = np.mgrid[200:360, :640] + 0.5
+    rays = (
+        np.stack([x / 320 - 1, y / 180 - 1, np.ones_like(x)], -1)
+        @ np.linalg.inv(camera[np.ix_([0, 1, 3], [0, 2, 3])]).T
+    )
+    assert np.abs(picture[200:, :, [0, 2]] - rays[..., :2] / rays[..., 2:]).max() < 0.01
 
 
 def test_overlapping_quads_of_one_wave_blend_in_order(renderer, glsl):

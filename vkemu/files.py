@@ -11,7 +11,7 @@ from vkemu.errors import InputError
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Find the common mistakes before the work is done, not after."""
-    if os.path.isdir(path):
+    if os.path.isdir(path) or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"cannot write {path}: it is a folder")
     if not os.path.isdir(folder := Path(path).parent):
         raise InputError(f"cannot write {path}: there is no folder {folder}")
@@ -34,10 +34,19 @@ def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
             temporary.unlink()
 
 
+def check_png_path(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".png", ""):
+        raise InputError(
+            f"cannot write {path}: pictures are written as PNG, so name it {Path(path).with_suffix('.png')}"
+        )
+    check_writable(path)
+
+
 def write_png(path: str | os.PathLike[str], pixels: Any) -> None:
     """`pixels` is an array of rows of RGBA bytes."""
     from PIL import Image
 
+    check_png_path(path)
     encoded = io.BytesIO()
     Image.fromarray(pixels).save(encoded, "PNG", compress_level=3)
     write_whole(path, encoded.getvalue())

@@ -72,6 +72,18 @@ def usable(device: Device, call: str, value: object, kind: type[Kind]) -> Kind:
     return value
 
 
+def instance(call: str, name: str, value: object, kind: type[Result]) -> Result:
+    if not isinstance(value, kind):
+        raise ValidationError(f"{call}: {name} must be a {kind.__name__}, not {brief(value)}.")
+    return value
+
+
+def listed(call: str, name: str, values: object, kind: type[Result]) -> tuple[Result, ...]:
+    if not isinstance(values, (list, tuple)) or not all(isinstance(each, kind) for each in values):
+        raise ValidationError(f"{call}: {name} must be a list of {kind.__name__}, not {brief(values)}.")
+    return tuple(values)
+
+
 def whole_number(call: str, name: str, value: Any, low: int = 0, high: int = 0xFFFFFFFF) -> int:
     """Check an argument that must fit a field of a packet. With validation off, too: there is no way to go on."""
     try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import DeviceObject, brief, member, traced, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, listed, member, traced, usable, whole_number
 from vkemu.api.buffer import BUFFER_ALIGNMENT, Buffer, BufferRange
 from vkemu.api.image import ImageView, Sampler
 from vkemu.errors import ValidationError
@@ -37,7 +37,7 @@ class DescriptorSetLayout(DeviceObject):
     def __init__(self, device: Device, bindings: Sequence[DescriptorBinding], label: str | None) -> None:
         super().__init__(device, label)
         call = "create_descriptor_set_layout"
-        self.bindings = tuple(bindings)
+        self.bindings = listed(call, "bindings", bindings, DescriptorBinding)
         self._shapes = {
             whole_number(call, "binding", each.binding): (
                 member(call, DescriptorType, each.type),
@@ -58,7 +58,10 @@ class PipelineLayout(DeviceObject):
     ) -> None:
         super().__init__(device, label)
         call = "create_pipeline_layout"
-        self.set_layouts = tuple(usable(device, call, each, DescriptorSetLayout) for each in set_layouts)
+        self.set_layouts = tuple(
+            usable(device, call, each, DescriptorSetLayout)
+            for each in listed(call, "set_layouts", set_layouts, DescriptorSetLayout)
+        )
         self.push_constant_size = whole_number(
             call, "push_constant_size", push_constant_size, 0, MAX_PUSH_CONSTANT_BYTES
         )

@@ -16,6 +16,7 @@ from vkemu.api.descriptors import Descriptor, DescriptorBinding, DescriptorSet, 
 from vkemu.api.image import Image, ImageView, Sampler
 from vkemu.api.memory import HEAPS, HOST_MEMORY, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
 from vkemu.api.pipeline import Pipeline
+from vkemu.api.pipeline_state import checked_state
 from vkemu.api.queue import Fence, Queue
 from vkemu.api.render_pass import Attachment, Framebuffer, RenderPass
 from vkemu.api.shader import EntryPoint, ShaderModule
@@ -208,17 +209,10 @@ class Device:
         """Without a `layout`, the shaders imply one. `blend` is for all colour attachments, or a list for each."""
         call = "create_graphics_pipeline"
         colors = len(usable(self, call, render_pass, RenderPass)._color_formats)
-        blends = list(blend) if isinstance(blend, Sequence) else [blend or Blend(enable=False)] * colors
+        blends = blend if isinstance(blend, Sequence) else [blend or Blend(enable=False)] * colors
         whole_number(call, "the number of blend states", len(blends), colors, colors)
-        whole_number(call, "the number of blend constants", len(blend_constants), 4, 4)
-        fixed = FixedState(
-            vertex_bindings,
-            member(call, vk.PrimitiveTopology, topology),
-            member(call, vk.CullMode, cull_mode),
-            member(call, vk.FrontFace, front_face),
-            depth_test,
-            blends,
-            blend_constants,
+        fixed = checked_state(
+            FixedState(vertex_bindings, topology, cull_mode, front_face, depth_test, blends, blend_constants)
         )
         stages = {Stage.VERTEX: vertex} | ({} if fragment is None else {Stage.FRAGMENT: fragment})
         return Pipeline(self, stages, render_pass, layout, fixed, label)

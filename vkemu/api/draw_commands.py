@@ -42,7 +42,7 @@ class DrawCommands(Recording):
         self._sets: dict[int, DescriptorSet] = {}
         self._vertex_buffers: dict[int, ResourceAccess] = {}
         self._index_buffer: ResourceAccess | None = None
-        self._index_size = 0
+        self._index_size, self._has_pushed = 0, False
         self._draw_accesses: dict[bool, tuple[ResourceAccess, ...]] = {}  # Checked already, by whether indexed.
 
     @command(in_pass=False)
@@ -134,6 +134,7 @@ class DrawCommands(Recording):
                 f"{call}: bytes {offset}..{offset + len(words)} must start and end on multiples of 4, "
                 f"up to {MAX_PUSH_CONSTANT_BYTES}."
             )
+        self._has_pushed = True
         self._encoder.push_constants(offset, words)
 
     @command()
@@ -203,6 +204,11 @@ class DrawCommands(Recording):
             report(
                 f"{call}: {pipeline} was made for other attachment formats than those of "
                 f"{self._framebuffer.render_pass}."
+            )
+        if pipeline._push_constant_size and not self._has_pushed:
+            report(
+                f"{call}: {pipeline} has {pipeline._push_constant_size} bytes of push constants, "
+                "but none are set. Call push_constants first."
             )
         if indexed and self._index_buffer:
             yield self._index_buffer

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, listed, member, usable, whole_number
 from vkemu.api.image import ImageView, format_layout
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
@@ -40,7 +40,7 @@ class RenderPass(DeviceObject):
     def __init__(self, device: Device, attachments: Sequence[Attachment], label: str | None) -> None:
         super().__init__(device, label)
         call = "create_render_pass"
-        self.attachments = tuple(attachments)
+        self.attachments = listed(call, "attachments", attachments, Attachment)
         self._formats = [member(call, Format, each.format) for each in self.attachments]
         self._is_depth = [format_layout(each).is_depth for each in self._formats]
         self._color_formats = [each for each, depth in zip(self._formats, self._is_depth, strict=True) if not depth]
@@ -73,7 +73,7 @@ class Framebuffer(DeviceObject):
         super().__init__(device, label)
         call = "create_framebuffer"
         self.render_pass = usable(device, call, render_pass, RenderPass)
-        self.views = tuple(usable(device, call, view, ImageView) for view in views)
+        self.views = tuple(usable(device, call, view, ImageView) for view in listed(call, "views", views, ImageView))
         if [view.image.format for view in self.views] != render_pass._formats:
             wanted, given = (
                 ", ".join(each.name for each in formats)

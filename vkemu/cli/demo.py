@@ -2,8 +2,8 @@
 
 import contextlib
 import itertools
+import os
 import time
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,7 +11,7 @@ import click
 from vkemu import demos
 from vkemu.cli.options import DeviceOptions, device_options, parse_size
 from vkemu.errors import InputError
-from vkemu.files import check_writable
+from vkemu.files import check_png_path
 
 FRAMES_PER_SECOND = 30  # Of the animation, when there is no window to follow the clock.
 
@@ -19,9 +19,7 @@ FRAMES_PER_SECOND = 30  # Of the animation, when there is no window to follow th
 @click.command()
 @click.argument("name", default=demos.DEFAULT_DEMO)
 @click.option("--list", "list_only", is_flag=True, help="List the demos.")
-@click.option(
-    "-o", "--output", type=Path, metavar="FILE.png", help="Where to write the last frame.  [default: NAME.png]"
-)
+@click.option("-o", "--output", metavar="FILE.png", help="Where to write the last frame.  [default: NAME.png]")
 @click.option(
     "--size", default="1280x720", show_default=True, metavar="WxH", callback=parse_size, help="The picture's size."
 )
@@ -36,7 +34,7 @@ FRAMES_PER_SECOND = 30  # Of the animation, when there is no window to follow th
 def demo(
     name: str,
     list_only: bool,
-    output: Path | None,
+    output: str | None,
     size: tuple[int, int],
     frames: int | None,
     window: bool,
@@ -49,13 +47,11 @@ def demo(
         return
     if name not in demos.DEMOS:
         raise InputError(f"there is no demo named {name!r}. The demos are {', '.join(demos.DEMOS)}.")
-    output = output or (None if window else Path(f"{name}.png"))
+    output = output or (None if window else f"{name}.png")
     if output:
-        if output.suffix.lower() not in (".png", ""):
-            raise InputError(
-                f"cannot write {output}: pictures are written as PNG, so name it {output.with_suffix('.png')}"
-            )
-        check_writable(output)
+        check_png_path(output)
+        if options["counters"] and os.path.realpath(output) == os.path.realpath(options["counters"]):
+            raise InputError(f"the picture and the counters cannot both go to {output}")
 
     from vkemu import rhi
     from vkemu.tools.window import Window

@@ -212,7 +212,7 @@ class Primitive(Struct):
 
     edges: Annotated[list[Edge], 3]
     inverse_w: Plane
-    origin: U32  # x | y << 16: the pixel of the first vertex.
+    origin: U32  # x | y << 16: the pixel in the viewport nearest to the first vertex.
     weight_1: Plane  # The share of vertex 1 in the varyings, over w.
     is_front: U32
     weight_2: Plane

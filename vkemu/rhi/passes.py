@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vkemu import api as vk
+from vkemu.api.base import instance
 from vkemu.rhi.mesh import Mesh
 from vkemu.rhi.program import Program
 from vkemu.rhi.textures import Target, Texture
@@ -40,6 +41,9 @@ class Pass:
         """Draw a mesh, or `count` vertices without one. `bindings` fill set 0, and `push` is the push constants."""
         if count is None and mesh is None:
             raise vk.ValidationError("draw: give it a mesh, or a count of vertices.")
+        instance("draw", "program", program, Program)
+        if mesh is not None:
+            instance("draw", "mesh", mesh, Mesh)
         commands, pipeline = self.commands, program._pipeline(mesh, self._framebuffer.render_pass)
         if pipeline is not self._pipeline:
             commands.bind_pipeline(pipeline)

@@ -14,6 +14,10 @@ class Program:
     def _pipeline(self, mesh: Mesh | None, render_pass: vk.RenderPass) -> vk.Pipeline:
         key = mesh and mesh._widths, *(attachment.format for attachment in render_pass.attachments)
         if key not in self._pipelines:
+            if self._state.get("depth_test") and len(render_pass.attachments) == 1:
+                raise vk.ValidationError(
+                    f"draw: the program tests depth, but {render_pass.label!r} has none. Make it with depth=True."
+                )
             bindings = [mesh._binding()] if mesh else []
             self._pipelines[key] = self._device.create_graphics_pipeline(
                 render_pass=render_pass, vertex_bindings=bindings, **self._state

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vkemu import api as vk
+from vkemu.api.base import instance, member
 from vkemu.rhi.mesh import Mesh
 from vkemu.rhi.passes import Pass
 from vkemu.rhi.program import Program
@@ -53,7 +54,11 @@ class Renderer:
     ) -> Texture:
         """`texels` has shape (height, width, channels). `sampling` goes to `Device.create_sampler`."""
         return upload_texture(
-            np.asarray(texels), format, mipmaps, self.device.create_sampler(label=label, **sampling), label
+            np.asarray(texels),
+            member("texture", vk.Format, format),
+            mipmaps,
+            self.device.create_sampler(label=label, **sampling),
+            label,
         )
 
     def target(
@@ -78,4 +83,4 @@ class Renderer:
         self, target: Target, *, clear: Sequence[float] | None = (0, 0, 0, 1), label: str | None = None
     ) -> Pass:
         """Clears the colour to `clear` and the depth to 1. With `clear=None`, it keeps both."""
-        return Pass(target, clear, label or f"draw {target.image.label}")
+        return Pass(instance("render_pass", "target", target, Target), clear, label or f"draw {target.image.label}")

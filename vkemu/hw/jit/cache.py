@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import re
-import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -33,13 +32,12 @@ def write(key: bytes, code: bytes) -> None:
     path = _path(key)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".part")
+        temporary = path.with_suffix(f".{os.urandom(8).hex()}.part")
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(hashlib.sha256(key + code).digest() + code)
+            temporary.write_bytes(hashlib.sha256(key + code).digest() + code)
             os.replace(temporary, path)
         finally:
-            Path(temporary).unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def _path(key: bytes) -> Path:

@@ -75,6 +75,12 @@ def compile_object(ir: str, machine: Machine, symbol: str = ENTRY) -> bytes:
         return bytes(target.emit_object(optimise(ir, machine, symbol)))
 
 
+def assembly(ir: str, machine: Machine) -> str:
+    """What `compile_object` would emit, as text."""
+    with _lock:
+        return str(_target_machine(machine).emit_assembly(optimise(ir, machine)))
+
+
 def optimise(ir: str, machine: Machine, symbol: str = ENTRY) -> llvm.ModuleRef:
     target = _target_machine(machine)
     module = llvm.parse_assembly(ir)

@@ -9,6 +9,7 @@ from vkemu.hw.geometry.planes import NOT_FINITE, PLANE_COUNT
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, zero_bytes
 from vkemu.hw.records import REGION_BITS, Batch, Chunk, ClipVertex, DrawState, Edge, Plane, Primitive, Slice, Worker
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, SUBPIXEL_BITS
+from vkemu.hw.spec.state import ViewportTransform
 
 PIXEL = 1 << SUBPIXEL_BITS
 HALF_PIXEL = PIXEL // 2
@@ -55,6 +56,14 @@ def _bin(batch: Batch, chunk: Chunk, primitive: Primitive) -> None:
 
 
 @kernel
+def _in_viewport(position: int, viewport: ViewportTransform, axis: int) -> int:
+    """The nearest pixel that can be seen. Far outside, 1/w can be so large that a plane loses its precision."""
+    reach = abs(viewport.scale[axis])
+    pixel = min(max(position / PIXEL, viewport.offset[axis] - reach), viewport.offset[axis] + reach)
+    return min(max(int(pixel), 0), MAX_SURFACE_SIZE - 1)
+
+
+@kernel
 def _set_up(primitive: Primitive, state: DrawState, v0: ClipVertex, v1: ClipVertex, v2: ClipVertex) -> bool:
     """Returns whether the triangle may cover a pixel."""
     x0, y0, x1, y1, x2, y2 = v0.x, v0.y, v1.x, v1.y, v2.x, v2.y
@@ -77,8 +86,7 @@ def _set_up(primitive: Primitive, state: DrawState, v0: ClipVertex, v1: ClipVert
     _set_edge(primitive.edges[2], x2, y2, x0, y0, sign)
 
     # Planes start from the primitive's own origin, so a pixel's values do not depend on who draws it.
-    origin_x = min(max(x0 >> SUBPIXEL_BITS, 0), MAX_SURFACE_SIZE - 1)
-    origin_y = min(max(y0 >> SUBPIXEL_BITS, 0), MAX_SURFACE_SIZE - 1)
+    origin_x, origin_y = _in_viewport(x0, state.viewport, 0), _in_viewport(y0, state.viewport, 1)
     primitive.origin = origin_x | origin_y << 16
     away_x, away_y = (origin_x * PIXEL + HALF_PIXEL - x0) / PIXEL, (origin_y * PIXEL + HALF_PIXEL - y0) / PIXEL
     scale = PIXEL / area
