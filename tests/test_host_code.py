@@ -18,7 +18,7 @@ from vkemu.hw.spec.formats import TexelFormat
 MACHINES = {
     "Apple silicon": (loader.Machine("arm64-apple-darwin23", "apple-m1"), b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01"),
     "Linux on AArch64": (loader.Machine("aarch64-unknown-linux-gnu", "generic"), b"\x7fELF"),
-    "Windows with AVX2": (loader.Machine("x86_64-pc-windows-msvc", "haswell"), b"\x64\x86"),
+    "Windows with AVX2": (loader.Machine("x86_64-pc-windows-msvc-elf", "haswell"), b"\x7fELF"),  # As llvmlite does it.
     "Windows with SSE2": (loader.Machine("x86_64-pc-windows-msvc", "x86-64"), b"\x64\x86"),
     "Windows on AArch64": (loader.Machine("aarch64-pc-windows-msvc", "generic"), b"\x64\xaa"),
 }
@@ -47,7 +47,7 @@ def test_generated_code_compiles_for_other_hosts(generated, name):
     for ir in generated:
         assert "llvm.x86" not in ir and not re.search(r"\b(fast|contract|reassoc|afn)\b", ir)
         code = loader.compile_object(ir, machine)
-        for symbol in re.findall(r"\t(?:bl|callq|movabsq)\t\$?_*([a-z]\w*)", loader.assembly(ir, machine)):
+        for symbol in re.findall(r"\t(?:bl|callq|movabsq)\t\$?_*([a-z]\w*)\b(?!@)", loader.assembly(ir, machine)):
             assert symbol in C_LIBRARY
         assert code.startswith((magic, b"\x7fELF") if "Windows" in name else magic)
 
