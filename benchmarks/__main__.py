@@ -10,6 +10,7 @@ import click
 import numpy as np
 
 import vkemu as vk
+from benchmarks.matmul import Matmul
 from benchmarks.workloads import NEED_DEPTH, WORKLOADS
 from tests import oracle
 from vkemu import rhi
@@ -31,6 +32,8 @@ def build_shader(folder, name):
 
 
 def record(renderer, workload, folder, size=SIZE):
+    if workload is Matmul:
+        return [Matmul(renderer, partial(build_shader, folder))] * 2
     target = renderer.target(size, depth=workload in NEED_DEPTH)
     frame = renderer.render_pass(target, clear=(0.1, 0.1, 0.2, 1))
     workload(renderer, frame, partial(build_shader, folder), np.random.default_rng(1))

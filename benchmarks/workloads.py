@@ -3,6 +3,7 @@
 import numpy as np
 
 import vkemu as vk
+from benchmarks.matmul import Matmul
 from vkemu.demos.transforms import look_at, perspective, std140
 
 
@@ -66,5 +67,5 @@ def draws(renderer, frame, shader, random):
     _scatter(renderer, frame, shader, random, 5000, spread=0.98, scale=0.012)
 
 
-WORKLOADS = {each.__name__: each for each in (fill, shading, geometry, overdraw, draws)}
+WORKLOADS = {each.__name__: each for each in (fill, shading, geometry, overdraw, draws)} | {"matmul": Matmul}
 NEED_DEPTH = {geometry, overdraw, draws}

@@ -52,7 +52,8 @@ def reference():
         inspect.getdoc(isa).split("\n\n", 1)[1],
         inspect.getdoc(binary),
         "Sources are called a, b, c in order. Types are `sources>results`: f float, i signed, u unsigned or raw bits, "
-        "b boolean, t branch target. Latencies are nominal cycles; nothing counts them yet.",
+        "b boolean, t branch target; `d^`, `l^` and `q^` are 64-bit f, i and u. "
+        "The scheduler uses the latencies, in cycles.",
         table(["Opcode", "Name", "Types", "Pipe", "Latency", "Result"], instruction_rows),
     ]
     return "\n\n".join(sections) + "\n"

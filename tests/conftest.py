@@ -38,7 +38,7 @@ def glsl(tmp_path_factory):
         binary = Path(f"{source}.spv")
         if not binary.exists():
             source.write_text(f"#version 450\n{text}")
-            binary.write_bytes(compile_glsl(source))
+            binary.write_bytes(compile_glsl(source, "spv1.5" if stage == "comp" else "spv1.0"))
         return binary
 
     return build

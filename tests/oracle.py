@@ -164,8 +164,21 @@ class Pass:
         context().finish()
 
 
+class Kernel:
+    def __init__(self, shader):
+        self.program = context().compute_shader(for_opengl(shader))
+
+    def dispatch(self, x, y=1, z=1, *, bindings):
+        for at, each in bindings.items():
+            each.bind_to_storage_buffer(at)
+        self.program.run(x, y, z)
+        return self
+
+    wait = Pass.wait
+
+
 class Renderer:
-    program, mesh, render_pass = Program, Mesh, Pass
+    program, mesh, render_pass, kernel = Program, Mesh, Pass, Kernel
 
     def buffer(self, data, label=None):
         return context().buffer(data)

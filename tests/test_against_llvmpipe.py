@@ -39,7 +39,7 @@ def test_demo(compare, name, size, time):
 def test_benchmark_workload(compare, glsl, tmp_path, name):
     def scene(renderer):
         frame, target = record(renderer, WORKLOADS[name], tmp_path, (1280, 720))
-        frame.submit()
+        frame.submit().wait()
         return target.read()
 
     assert is_varied(compare(scene))

@@ -70,7 +70,6 @@ def test_help_loads_nothing_heavy():
         ("--gpu voodoo", 2, "no GPU is named 'voodoo'"),
         ("--set memory.vram_mib=lots", 2, "must be a whole number"),
         ("--set memory.vram_mib=4", 2, "contiguous bytes of VRAM"),
-        ("--set shader.vector_registers=8", 3, "8 vector registers"),
         ("--set shader.instruction_budget=20", 4, "hang"),
     ],
 )

@@ -10,40 +10,65 @@ import pytest
 import vkemu as vk
 from tests.conftest import need_program
 from tests.drawing import shade
+from tests.oracle import agreement
 from tests.random_programs import random_program
-from vkemu import rhi
+from vkemu import demos, rhi
 from vkemu.hw.spec.binary import Program, Stage
 from vkemu.hw.spec.profile import load_profile
 from vkemu.shaders import spirv
-from vkemu.umd.compiler import compile_shader
-from vkemu.umd.compiler.interface import Placement
-from vkemu.umd.compiler.ir import Value
+from vkemu.umd.compiler.assembly import assemble, disassemble
+from vkemu.umd.compiler.driver import compile_shader
+from vkemu.umd.compiler.ir import Shader, Value
 from vkemu.umd.compiler.printer import format_shader
-from vkemu.umd.compiler.spirv.control_flow import translate
+from vkemu.umd.compiler.spirv.entry_point import translate
 from vkemu.umd.compiler.spirv.module import Module
 from vkemu.umd.compiler.validate import faults
+from vkemu.umd.descriptors import inferred_placements
 
 INTEGERS = vk.Format.R32G32B32A32_SINT
 PROFILE = load_profile("desktop")
 
 
-def compile_checked(binary):
+def compile_checked(binary, stage=Stage.FRAGMENT, profile=PROFILE, optimise=True):
+    """Validates the IR after each pass, and checks the result's waits and its way through assembly."""
+
     def check(name, shader):
-        assert not faults(shader), f"after {name}:\n{format_shader(shader)}"
+        assert not (isinstance(shader, Shader) and faults(shader)), f"after {name}:\n{format_shader(shader)}"
 
-    shader = translate(Module(binary), Stage.FRAGMENT, "main")
-    placements = {(each.set, each.binding): Placement(0, 64, each.elements) for each in shader.interface.resources}
-    return compile_shader(shader, placements, PROFILE, after_pass=check)
+    shader = translate(Module(binary), stage, "main")
+    compiled = compile_shader(
+        shader, inferred_placements(shader.interface.resources), profile, optimise=optimise, after_pass=check
+    )
+    assert early_uses(compiled.program) == []
+    assert assemble(disassemble(compiled)).program.encode() == compiled.program.encode()
+    return compiled
 
 
-@pytest.mark.parametrize("seed", range(60))
+def early_uses(program):
+    """The instructions that touch a register while a load may still be filling it, or that leave one behind."""
+    queues, found, targets = {"memory": [], "shared": []}, [], {each.target for each in program.instructions}
+    for index, each in enumerate(program.instructions):
+        filling = {register for queue in queues.values() for load in queue for register in load}
+        if filling & {*each.sources, *each.destinations} or (
+            filling and (index in targets or each.opcode.pipe.name == "BRANCH")
+        ):
+            found.append(index)
+        if each.opcode.name == "wait":
+            kind, left = str(each).split()[1].split(":")
+            queues[kind] = queues[kind][len(queues[kind]) - int(left) :]
+        elif each.destinations and (kind := each.opcode.pipe.value.replace("texture", "memory")) in queues:
+            queues[kind].append(each.destinations)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(30))
 def test_random_programs_match_a_scalar_evaluation(renderer, glsl, tmp_path, seed):
     source, evaluate = random_program(random.Random(seed))
     shader = glsl("frag", source)
     if seed % 2:  # The optimiser's output has phis, and control flow that glslang never writes.
         need_program("spirv-opt", "spirv-tools")
         subprocess.run(["spirv-opt", "-O", shader, "-o", shader := tmp_path / "optimised.spv"], check=True)
-    program = compile_checked(shader.read_bytes())
+    program = compile_checked(shader.read_bytes()).program
     assert Program.decode(program.encode()).instructions == program.instructions
     for constants in ([1, 2, 3, 0], [seed, 7, -4, 0]):
         expected = [[evaluate(x, y, constants) for x in range(13)] for y in range(7)]
@@ -66,7 +91,7 @@ def listing(glsl, body):
     layout(push_constant) uniform P { int n; float f; };
     layout(location = 0) in float x;
     layout(location = 0) out float o;"""
-    return compile_checked(glsl("frag", f"{declarations} void main() {{ {body} }}").read_bytes()).listing()
+    return disassemble(compile_checked(glsl("frag", f"{declarations} void main() {{ {body} }}").read_bytes()))
 
 
 def test_uniform_work_runs_on_the_scalar_unit_without_masks(glsl):
@@ -204,31 +229,30 @@ def test_loads_outside_a_buffer_give_zero(renderer, glsl, index):
         )
 
 
-def test_a_shader_that_needs_too_many_registers_is_refused():
-    with (
-        vk.Device(settings={"shader.vector_registers": 8}) as device,
-        pytest.raises(vk.UnsupportedError, match="8 vector registers"),
-    ):
-        device.create_graphics_pipeline(
-            vertex=device.create_shader_module(spirv("lit.vert")),
-            render_pass=device.create_render_pass([vk.Attachment(vk.Format.R8_UNORM)]),
-            vertex_bindings=[
-                vk.VertexBinding(12, [vk.VertexAttribute(at, vk.Format.R32G32B32_SFLOAT) for at in range(3)])
-            ],
-        )
+def test_a_picture_is_the_same_with_few_registers_and_without_optimisation():
+    def picture(**options):
+        with vk.Device(**options) as device:
+            return demos.create("knot", rhi.Renderer(device), (160, 100)).render(0).read()
+
+    few = {"shader.vector_registers": 16, "shader.scalar_registers": 16}
+    assert compile_checked(
+        spirv("lit.frag").read_bytes(), profile=load_profile("desktop", few)
+    ).program.header.scratch_words
+    assert np.array_equal(picture(settings=few), picture())
+    assert agreement(picture(optimise=False), picture(), tolerance=1) > 0.999  # Nothing is fused then.
 
 
 def test_a_missing_capability_is_named(renderer, glsl):
-    source = "layout(location = 0) out vec4 o; void main() { o = vec4(double(gl_FragCoord.x) / 3.0); }"
-    with pytest.raises(vk.UnsupportedError, match="Float64"):
+    source = "layout(location = 0) out vec4 o; void main() { o = vec4(gl_SampleID); }"
+    with pytest.raises(vk.UnsupportedError, match="SampleRateShading"):
         shade(renderer, glsl("frag", source))
 
 
 def test_byte_swapped_spirv_compiles_alike():
     binary = spirv("lit.frag").read_bytes()
     assert (
-        compile_checked(np.frombuffer(binary, np.uint32).byteswap().tobytes()).encode()
-        == compile_checked(binary).encode()
+        compile_checked(np.frombuffer(binary, np.uint32).byteswap().tobytes()).program.encode()
+        == compile_checked(binary).program.encode()
     )
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import vkemu as vk
 from tests.drawing import run_cli
-from vkemu import demos, rhi
-from vkemu.hw.jit import cache, loader
+from vkemu import demos, disk_cache, rhi
+from vkemu.hw.jit import loader
 from vkemu.hw.library import fixed_recipes, library, routine_recipe
 from vkemu.hw.records import DepthKey, RoutineKind
 from vkemu.hw.spec.formats import TexelFormat
@@ -116,16 +116,14 @@ def test_a_changed_source_recompiles_only_what_depends_on_it(warm_cache, tmp_pat
 def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, monkeypatch):
     """Permissions do not stop root, so a file stands where the folder should be, and then the rename is refused."""
     (tmp_path / "file").write_text("")
-    monkeypatch.setenv("VKEMU_CACHE", str(tmp_path / "file"))
-    cache.write(b"key", b"code")
-    assert cache.read(b"key") is None
+    disk_cache.write(tmp_path / "file" / "code", b"key", b"code")
+    assert disk_cache.read(tmp_path / "file" / "code", b"key") is None
 
     def refuse(*_):
         raise PermissionError
 
-    monkeypatch.setenv("VKEMU_CACHE", str(tmp_path))
     monkeypatch.setattr(os, "replace", refuse)
-    cache.write(b"key", b"code")
+    disk_cache.write(tmp_path / "code", b"key", b"code")
     assert list((tmp_path / "code").iterdir()) == []
 
 

@@ -22,36 +22,53 @@ def v(number):
 
 
 def binary(*instructions):
-    header = ShaderHeader(stage=Stage.VERTEX, scalar_registers=4, vector_registers=4)
+    header = ShaderHeader(stage=Stage.VERTEX, scalar_registers=4, vector_registers=8)
     return Program(header, (*instructions, Instruction(OPCODES["end"]))).encode()
 
 
 def run_on_lanes(opcode, sources):
-    count = len(opcode.sources)
+    count, results = len(opcode.sources), [v(6 + index) for index in range(len(opcode.results))]
     code = binary(
         *(Instruction(OPCODES["input"], (v(index),), (), index) for index in range(count)),
-        Instruction(opcode, (v(3),), tuple(map(v, range(count)))),
-        Instruction(OPCODES["export"], (), (v(3),), 0),
+        Instruction(opcode, tuple(results), tuple(map(v, range(count)))),
+        *(Instruction(OPCODES["export"], (), (result,), slot) for slot, result in enumerate(results)),
     )
     wave, core = native(loader.load(routine_recipe(RoutineKind.SHADER, code)), 2), HostStruct(ShaderCore)
-    results = []
+    outputs = []
     for lanes in sources.reshape(count, -1, 32).transpose(1, 0, 2):
         core.fields["inputs"]["lanes"][:count] = lanes
         wave(core.address, 0xFFFFFFFF)
-        results.append(core.fields["outputs"]["lanes"][0].copy())
-    return np.concatenate(results)
+        outputs.append(core.fields["outputs"]["lanes"][: len(results)].copy())
+    return np.hstack(outputs)
+
+
+def random_words(random, size):
+    """The words of one operand of 4 or 8 bytes: edge cases, ordinary floats, small integers and random bits."""
+    floats, unsigned = f"f{size}", f"u{size}"
+    integers = np.array([1, 31, 32, 63, 2**63 - 1, 2**31 - 1, 2**64 - 1], np.uint64).astype(unsigned)
+    edges = np.append(np.append(EDGES, [2.0**63, 2.0**64]).astype(floats).view(unsigned), integers)
+    ordinary, small = random.normal(0, 100, 512).astype(floats), random.integers(-99, 99, 512, f"i{size}")
+    parts = (
+        random.choice(edges, 1024),
+        ordinary.view(unsigned),
+        small.view(unsigned),
+        random.integers(0, 256**size, 1024, unsigned),
+    )
+    return np.concatenate(parts).view(np.uint32).reshape(-1, size // 4).T
 
 
 @pytest.mark.parametrize("name", [name for name, opcode in OPCODES.items() if opcode.meaning and opcode.exact])
 def test_exact_instructions_give_the_tables_bits(name):
     opcode, random = OPCODES[name], np.random.default_rng(0)
-    shape = len(opcode.sources), 1024
-    edges = np.append(EDGES.view(np.uint32), np.array([1, 31, 32, 0x7FFFFFFF, 0xFFFFFFFF], np.uint32))
-    ordinary = random.normal(0, 100, shape).astype(np.float32).view(np.uint32)
-    sources = np.hstack([random.choice(edges, shape), ordinary, random.integers(0, 2**32, shape, np.uint32)])
-    actual, expected = run_on_lanes(opcode, sources), opcode.evaluate(*sources)
-    both_nan = np.isnan(actual.view(np.float32)) & np.isnan(expected.view(np.float32)) & (opcode.results == "f")
-    assert ((actual == expected) | both_nan).all()
+    sources = np.vstack(
+        [random_words(random, 8 if letter in "dlq" else 4) for letter in opcode.sources.replace("^", "")]
+    )
+    actual, expected = run_on_lanes(opcode, sources), np.array(opcode.evaluate(*sources))
+    same = (actual == expected).all(axis=0)
+    if opcode.results[0] in "fd":
+        a, b = (each.T.copy().view(f"f{4 * len(each)}")[:, 0] for each in (actual, expected))
+        same |= np.isnan(a) & np.isnan(b)
+    assert same.all()
 
 
 @pytest.mark.parametrize(
@@ -64,14 +81,14 @@ def test_transcendentals_are_within_a_few_units_of_the_last_place(name, low, hig
     )
     with np.errstate(all="ignore"):
         expected = getattr(np, name)(values.astype(np.float64))
-    actual = run_on_lanes(OPCODES[name], values.view(np.uint32)).view(np.float32)
+    actual = run_on_lanes(OPCODES[name], values.view(np.uint32))[0].view(np.float32)
     np.testing.assert_allclose(actual, expected, rtol=2.4e-7, atol=0 if name == "exp2" else 2.4e-7)
 
 
 @pytest.mark.parametrize(
     ("instruction", "problem"),
     [
-        (Instruction(OPCODES["mov"], (v(4),), (v(0),)), "not among the registers"),
+        (Instruction(OPCODES["mov"], (v(8),), (v(0),)), "not among the registers"),
         (Instruction(OPCODES["mov"], (Operand(File.SCALAR),), (v(0),)), "cannot read a vector"),
         (Instruction(OPCODES["input"], (v(0),), (), 5000), "out of range"),
         (Instruction(OPCODES["jump"], (), (Operand(File.LITERAL, 2),)), "not an instruction"),

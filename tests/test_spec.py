@@ -44,7 +44,7 @@ def test_tiling_gives_each_texel_its_own_place_and_keeps_quads_together():
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
 )
 def test_profiles_load_as_editors_save_them(tmp_path, encoding, newline):
     path = tmp_path / "ma carte é.toml"
@@ -64,10 +64,9 @@ def test_profiles_load_as_editors_save_them(tmp_path, encoding, newline):
         (b"[memory]\nvram_mb = 5", "Did you mean memory.vram_mib"),
         (b"[memory]\nvram_mib = true", "must be a whole number"),
         (b"[memory\n", "line 1"),
-        (b"# caf\xe9", "not UTF-8"),
         (b"a = " + b"[" * 50_000, "not valid TOML"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_bad_profile_is_explained(tmp_path, data, message):
     (path := tmp_path / "bad.toml").write_bytes(data)

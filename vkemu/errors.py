@@ -31,3 +31,7 @@ class OutOfMemoryError(Error):
 
 class DeviceLostError(Error):
     """The device faulted or hung, and accepts no more work."""
+
+
+class ExpectationError(Error):
+    """A script ran, but one of its expectations does not hold."""

@@ -1,5 +1,6 @@
-"""Writes output files whole or not at all."""
+"""Reads input files as editors save them, and writes output files whole or not at all."""
 
+import codecs
 import contextlib
 import io
 import os
@@ -7,6 +8,33 @@ from pathlib import Path
 from typing import Any
 
 from vkemu.errors import InputError
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {str(path)[:300]}: {getattr(error, 'strerror', error)}") from None
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than {limit >> 20} MiB")
+    return data
+
+
+def decode_text(data: bytes) -> str:
+    """Windows editors save with a byte-order mark and CRLF, PowerShell's `>` in UTF-16, and old editors in Latin-1."""
+    if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: str | os.PathLike[str], limit: int = 16 << 20) -> str:
+    return decode_text(read_bytes(path, limit))
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

@@ -1,13 +1,14 @@
 """Vulkan's objects and their validation. The top-level package offers these names as its own."""
 
 from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
-from vkemu.api.buffer import Buffer, BufferRange
+from vkemu.api.buffer import Buffer, BufferRange, BufferView
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
 from vkemu.api.device import Device
+from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.image import Image, ImageView, Sampler
 from vkemu.api.memory import DeviceMemory, MemoryHeap, MemoryRequirements, MemoryType
-from vkemu.api.pipeline import Pipeline
+from vkemu.api.pipeline import ComputePipeline, Pipeline
 from vkemu.api.queue import Fence, Queue
 from vkemu.api.render_pass import Attachment, Framebuffer, RenderPass
 from vkemu.api.shader import EntryPoint, ShaderModule
@@ -53,9 +54,11 @@ __all__ = [
     "BufferBarrier",
     "BufferRange",
     "BufferUsage",
+    "BufferView",
     "ColorComponent",
     "CommandBuffer",
     "CompareOp",
+    "ComputePipeline",
     "CullMode",
     "DepthTest",
     "DescriptorBinding",
@@ -73,6 +76,7 @@ __all__ = [
     "Format",
     "Framebuffer",
     "FrontFace",
+    "GraphicsPipeline",
     "Image",
     "ImageBarrier",
     "ImageLayout",

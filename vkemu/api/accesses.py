@@ -50,7 +50,7 @@ def follow_layouts(commands: Iterable[Command], layouts: dict[Image, list[ImageL
                 continue
             current = layouts.setdefault(image, list(image._layouts))
             for level in levels:
-                allowed = transition[:1] if transition else (*LAYOUTS_FOR[access], ImageLayout.GENERAL)
+                allowed = transition[:1] if transition else (*LAYOUTS_FOR.get(access, ()), ImageLayout.GENERAL)
                 if current[level] not in allowed and ImageLayout.UNDEFINED not in allowed:
                     yield (
                         f"command #{command.id} ({command.name}) needs level {level} of {image} in "

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vkemu.api.base import as_bytes, brief, member, usable, whole_number
+from vkemu.api.base import DeviceObject, as_bytes, brief, member, usable, whole_number
+from vkemu.api.image import format_layout
 from vkemu.api.memory import MAX_ALLOCATION_BYTES, Resource
-from vkemu.errors import ValidationError
-from vkemu.umd.vk import BufferUsage, MemoryProperty
+from vkemu.errors import UnsupportedError, ValidationError
+from vkemu.umd.vk import BufferUsage, Format, MemoryProperty
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
@@ -32,6 +33,11 @@ class Buffer(Resource):
         usable(self.device, "map", self, Buffer)
         whole_items = self.size - self.size % np.dtype(dtype).itemsize
         return self._bound_memory("map").map()[self.memory_offset :][:whole_items].view(dtype)
+
+    @property
+    def device_address(self) -> int:
+        """The buffer's address for shaders. Keep a reference to the buffer while they use it."""
+        return self._range("device_address", BufferUsage.SHADER_DEVICE_ADDRESS, 0)[0]
 
     def write(self, data: Any, offset: int = 0) -> None:
         """Copy bytes or an array in, through `map`."""
@@ -60,3 +66,20 @@ class BufferRange(NamedTuple):
     buffer: Buffer
     offset: int = 0
     size: int | None = None
+
+
+class BufferView(DeviceObject):
+    """Part of a buffer as a row of texels."""
+
+    def __init__(
+        self, device: Device, buffer: Buffer, format: Format, offset: int, size: int | None, label: str | None
+    ) -> None:
+        call = "create_buffer_view"
+        self.buffer, self.format = usable(device, call, buffer, Buffer), member(call, Format, format)
+        super().__init__(device, label or buffer.label)
+        self.offset, (_, self.size) = offset, buffer._range(call, BufferUsage(0), offset, size)
+        if not format_layout(self.format).fits_surface:
+            raise UnsupportedError(f"texel buffers of {brief(self.format)}")
+
+    def _dependencies(self) -> list[DeviceObject]:
+        return [self.buffer]

@@ -1,4 +1,4 @@
-"""Command buffers: the commands of `DrawCommands`, and copies and barriers."""
+"""Command buffers: the commands of `DrawCommands`, and dispatches, copies and barriers."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from vkemu.api.draw_commands import DrawCommands, checked_rect
 from vkemu.api.image import Image, format_layout
 from vkemu.api.recording import command
 from vkemu.errors import ValidationError
+from vkemu.hw.spec.limits import MAX_GROUP_COUNT
 from vkemu.umd.vk import Access, BufferUsage, ImageLayout, ImageUsage, PipelineStage
 
 _READ, _WRITE = (PipelineStage.COPY, Access.TRANSFER_READ), (PipelineStage.COPY, Access.TRANSFER_WRITE)
@@ -19,6 +20,35 @@ _READ, _WRITE = (PipelineStage.COPY, Access.TRANSFER_READ), (PipelineStage.COPY,
 
 class CommandBuffer(DrawCommands):
     """Needs no pool. Image layouts are not arguments of commands: submission checks that each is a legal one."""
+
+    @command(in_pass=False)
+    def dispatch(self, x: int, y: int = 1, z: int = 1) -> None:
+        """Run that many workgroups."""
+        groups = [whole_number("dispatch", "each count", each, 0, MAX_GROUP_COUNT) for each in (x, y, z)]
+        self._accesses = self._dispatch_accesses("dispatch")
+        self._encoder.dispatch(groups)
+
+    @command(in_pass=False)
+    def dispatch_indirect(self, buffer: Buffer, *, offset: int = 0) -> None:
+        """The three counts are 32-bit words in the buffer, read when the command runs."""
+        call = "dispatch_indirect"
+        address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.INDIRECT_BUFFER, offset, 12)
+        if offset % 4:
+            self.device._report(
+                f"{call}: the offset {offset} must be a multiple of 4.", "VUID-vkCmdDispatchIndirect-offset-02710"
+            )
+        counts = ResourceAccess(
+            buffer, range(offset, offset + size), PipelineStage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ
+        )
+        self._accesses = (counts, *self._dispatch_accesses(call))
+        self._encoder.dispatch(indirect=address)
+
+    def _dispatch_accesses(self, call: str) -> tuple[ResourceAccess, ...]:
+        if self._compute is None:
+            raise ValidationError(f"{call}: no compute pipeline is bound in {self}. Call bind_pipeline first.")
+        if call not in self._checked:
+            self._checked[call] = tuple(self._shader_accesses(call, self._compute))
+        return self._checked[call]
 
     @command(in_pass=False)
     def pipeline_barrier(self, *barriers: MemoryBarrier) -> None:
@@ -75,7 +105,7 @@ class CommandBuffer(DrawCommands):
         buffer_offset: int = 0,
         row_length: int = 0,
     ) -> None:
-        """`region` is (x, y, width, height). The buffer has its rows `row_length` texels apart; 0 means packed."""
+        """`region` is (x, y, width, height), in every slice. Rows are `row_length` texels apart; 0 is packed."""
         self._copy_image(buffer, image, mip_level, region, buffer_offset, row_length, to_image=True)
 
     @command(in_pass=False)
@@ -105,15 +135,18 @@ class CommandBuffer(DrawCommands):
     ) -> None:
         call = "copy_buffer_to_image" if to_image else "copy_image_to_buffer"
         levels = self._use(call, image, Image)._levels(call, level, 1)
-        surface = image._surface(call, ImageUsage.TRANSFER_DST if to_image else ImageUsage.TRANSFER_SRC, levels[0])
-        rect = checked_rect(call, region, (surface.width, surface.height), f"level {level} of {image}")
+        image_address = image._address_for(call, ImageUsage.TRANSFER_DST if to_image else ImageUsage.TRANSFER_SRC)
+        width, height, slices = image._chain.extent(levels[0])
+        rect = checked_rect(call, region, (width, height), f"level {level} of {image}")
         texel = format_layout(image.format).size
         pitch = texel * whole_number(call, "row_length", row_length or rect.width, rect.width, (1 << 28) - 1)
-        size = pitch * (rect.height - 1) + texel * rect.width
+        size = pitch * (rect.height * slices - 1) + texel * rect.width
         usage = BufferUsage.TRANSFER_SRC if to_image else BufferUsage.TRANSFER_DST
         address, _ = self._use(call, buffer, Buffer)._range(call, usage, offset, size)
         self._accesses = (
             ResourceAccess(buffer, range(offset, offset + size), *(_READ if to_image else _WRITE)),
             ResourceAccess(image, levels, *(_WRITE if to_image else _READ)),
         )
-        self._encoder.copy_surface(surface, rect, address, pitch, to_surface=to_image)
+        for index in range(slices):
+            surface = image._chain.surface(image_address, levels[0], index)
+            self._encoder.copy_surface(surface, rect, address + index * pitch * rect.height, pitch, to_surface=to_image)

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from vkemu.api.accesses import ResourceAccess
 from vkemu.api.base import DeviceObject, brief, listed, member, traced, usable, whole_number
-from vkemu.api.buffer import BUFFER_ALIGNMENT, Buffer, BufferRange
-from vkemu.api.image import ImageView, Sampler
+from vkemu.api.buffer import BUFFER_ALIGNMENT, Buffer, BufferRange, BufferView
+from vkemu.api.image import ImageView, Sampler, format_layout
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
+from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.limits import USER_DATA_WORDS
 from vkemu.umd import descriptors
-from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD, MAX_DESCRIPTOR_SETS
+from vkemu.umd.arena import Piece
+from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD, MAX_DESCRIPTOR_SETS, Resource
 from vkemu.umd.vk import Access, BufferUsage, DescriptorType, ImageUsage, PipelineStage
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 MAX_PUSH_CONSTANT_BYTES = 4 * (USER_DATA_WORDS - FIRST_PUSH_CONSTANT_WORD)
 MAX_DESCRIPTOR_COUNT = 1 << 20
 
-Descriptor: TypeAlias = Buffer | BufferRange | ImageView | Sampler | tuple[ImageView, Sampler]
+Descriptor: TypeAlias = Buffer | BufferRange | BufferView | ImageView | Sampler | tuple[ImageView, Sampler]
 
 
 @dataclass(frozen=True)
@@ -104,13 +106,21 @@ class DescriptorSet(DeviceObject):
         if kind is DescriptorType.SAMPLER:
             sampler = usable(self.device, call, descriptor, Sampler)
             return sampler._descriptor, _Written([sampler], None)
-        if kind is DescriptorType.SAMPLED_IMAGE:
+        reads = Access.SHADER_STORAGE_READ if "STORAGE" in kind.name else Access.SHADER_SAMPLED_READ
+        if kind in (DescriptorType.SAMPLED_IMAGE, DescriptorType.STORAGE_IMAGE):
             view = usable(self.device, call, descriptor, ImageView)
-            data = descriptors.encode_image(
-                view.image._surface(call, ImageUsage.SAMPLED, view.levels[0]), len(view.levels)
+            address = view.image._address_for(call, ImageUsage[kind.name.removesuffix("_IMAGE")])
+            levels = view.levels[:1] if kind is DescriptorType.STORAGE_IMAGE else view.levels
+            access = ResourceAccess(view.image, levels, PipelineStage.NONE, reads)
+            return descriptors.encode_image(view.image._chain, address, levels), _Written([view], access)
+        if kind in (DescriptorType.UNIFORM_TEXEL_BUFFER, DescriptorType.STORAGE_TEXEL_BUFFER):
+            row = usable(self.device, call, descriptor, BufferView)
+            address, size = row.buffer._range(call, BufferUsage[kind.name], row.offset, row.size)
+            data = descriptors.encode_texel_buffer(
+                address, size // format_layout(row.format).size, TexelFormat[row.format.name]
             )
             return data, _Written(
-                [view], ResourceAccess(view.image, view.levels, PipelineStage.NONE, Access.SHADER_SAMPLED_READ)
+                [row], ResourceAccess(row.buffer, range(row.offset, row.offset + size), PipelineStage.NONE, reads)
             )
         if kind is DescriptorType.COMBINED_IMAGE_SAMPLER:
             if not isinstance(descriptor, tuple) or len(descriptor) != 2:
@@ -118,7 +128,7 @@ class DescriptorSet(DeviceObject):
             image_data, image = self._encode(call, DescriptorType.SAMPLED_IMAGE, descriptor[0])
             sampler_data, other = self._encode(call, DescriptorType.SAMPLER, descriptor[1])
             return image_data + sampler_data, _Written(image.objects + other.objects, image.access)
-        return self._encode_buffer(call, kind, descriptor)
+        return self._encode_buffer(call, descriptors.DYNAMIC_TYPES.get(kind, kind), descriptor)
 
     def _encode_buffer(self, call: str, kind: DescriptorType, descriptor: object) -> tuple[bytes, _Written]:
         given, offset, size = descriptor if isinstance(descriptor, BufferRange) else (descriptor, 0, None)
@@ -131,13 +141,50 @@ class DescriptorSet(DeviceObject):
         reads = ResourceAccess(buffer, range(offset, offset + size), PipelineStage.NONE, access)
         return descriptors.encode_buffer(address, size), _Written([buffer], reads)
 
-    def _accesses(self, call: str, binding: int, count: int, stage: PipelineStage) -> Iterator[ResourceAccess]:
-        for element in range(count):
-            written = self._written.get((binding, element))
-            if written is None:
-                self.device._report(f"{call}: element {element} of binding {binding} of {self} has not been written.")
-            elif written.access:
-                yield written.access._replace(stage=stage)
+    def _bind(self, call: str, dynamic_offsets: list[int]) -> BoundSet:
+        """Takes this set's offsets from the front of the list."""
+        dynamic = [
+            (binding, element)
+            for binding, (kind, count) in sorted(self.layout._shapes.items())
+            if kind in descriptors.DYNAMIC_TYPES
+            for element in range(count)
+        ]
+        if not dynamic:
+            return BoundSet(self, self._memory, self._written)
+        if len(dynamic_offsets) < len(dynamic):
+            raise ValidationError(
+                f"{call}: {self} needs {len(dynamic)} dynamic offsets, but {len(dynamic_offsets)} are left."
+            )
+        data, written = self._memory.read(), dict(self._written)
+        for binding, element in dynamic:
+            offset = whole_number(call, "a dynamic offset", dynamic_offsets.pop(0))
+            if (old := written.get((binding, element))) and old.access:
+                moved = old.access.resource, old.access.part.start + offset, len(old.access.part)
+                encoded, written[binding, element] = self._encode(
+                    call, self.layout._shapes[binding][0], BufferRange._make(moved)
+                )
+                start = self.layout._placements[binding].offset + element * len(encoded)
+                data[start : start + len(encoded)] = encoded
+        return BoundSet(self, self.device._driver.descriptors.store(data), written)
 
     def _dependencies(self) -> list[DeviceObject]:
         return [each for written in self._written.values() for each in written.objects]
+
+
+class BoundSet(NamedTuple):
+    """A set as a command buffer sees it: with dynamic offsets, that is a copy."""
+
+    set: DescriptorSet
+    memory: Piece
+    written: dict[tuple[int, int], _Written]
+
+    def accesses(self, call: str, resource: Resource, stage: PipelineStage) -> Iterator[ResourceAccess]:
+        writes = Access.SHADER_STORAGE_WRITE if resource.written else Access.NONE
+        for element in range(resource.elements):
+            written = self.written.get((resource.binding, element))
+            if written is None:
+                self.set.device._report(
+                    f"{call}: element {element} of binding {resource.binding} of {self.set} has not been written."
+                )
+            elif written.access:
+                yield written.access._replace(stage=stage, access=written.access.access | writes)

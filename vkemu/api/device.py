@@ -7,19 +7,22 @@ import os
 import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 from vkemu.api.base import as_bytes, member, traced, usable, whole_number
-from vkemu.api.buffer import Buffer
+from vkemu.api.buffer import Buffer, BufferView
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import Descriptor, DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
+from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.image import Image, ImageView, Sampler
 from vkemu.api.memory import HEAPS, HOST_MEMORY, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
-from vkemu.api.pipeline import Pipeline
+from vkemu.api.pipeline import ComputePipeline
 from vkemu.api.pipeline_state import checked_state
 from vkemu.api.queue import Fence, Queue
 from vkemu.api.render_pass import Attachment, Framebuffer, RenderPass
 from vkemu.api.shader import EntryPoint, ShaderModule
+from vkemu.disk_cache import cache_folder
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.profile import DEFAULT_PROFILE, load_profile
@@ -29,6 +32,7 @@ from vkemu.umd import vk
 from vkemu.umd.descriptors import encode_sampler
 from vkemu.umd.driver import UserDriver
 from vkemu.umd.pipeline_state import Blend, DepthTest, FixedState, VertexBinding
+from vkemu.umd.shaders import CompilerSettings
 
 MAX_THREADS = 256
 
@@ -38,6 +42,7 @@ class Device:
 
     `gpu` is a built-in profile's name or a TOML file, and `settings` overrides its keys. `threads`
     defaults to all the host's cores. With `validate`, a call that breaks a rule raises ValidationError.
+    `pipeline_cache` is a folder for compiled shaders: True for the user's own, False for none.
     """
 
     def __init__(
@@ -48,9 +53,16 @@ class Device:
         threads: int | None = None,
         validate: bool = True,
         tracer: Tracer | None = None,
+        pipeline_cache: str | os.PathLike[str] | bool = True,
+        optimise: bool = True,
     ) -> None:
         threads = None if threads is None else whole_number("Device", "threads", threads, 1, MAX_THREADS)
-        self._driver, self._validate = UserDriver(load_profile(gpu, settings), threads, tracer), validate
+        if isinstance(pipeline_cache, bool):
+            pipeline_cache = pipeline_cache and cache_folder() / "pipelines"
+        compiler = CompilerSettings(
+            load_profile(gpu, settings), Path(pipeline_cache) if pipeline_cache else None, optimise
+        )
+        self._driver, self._validate = UserDriver(compiler, threads, tracer), validate
         # The collector may run on any thread, under any lock, so it must not wait for the GPU's threads.
         weakref.finalize(self, self._driver.kernel.close, wait=False)
         self._command_ids, self._label_counts = itertools.count(), Counter[str]()
@@ -100,18 +112,25 @@ class Device:
         return buffer
 
     @traced
+    def create_buffer_view(
+        self, buffer: Buffer, *, format: vk.Format, offset: int = 0, size: int | None = None, label: str | None = None
+    ) -> BufferView:
+        return BufferView(self, buffer, format, offset, size, label)
+
+    @traced
     def create_image(
         self,
         *,
-        size: tuple[int, int],
+        size: Sequence[int],
         format: vk.Format,
         usage: vk.ImageUsage,
         mip_levels: int = 1,
+        array_layers: int = 1,
         memory: vk.MemoryProperty | None = vk.MemoryProperty.DEVICE_LOCAL,
         label: str | None = None,
     ) -> Image:
-        """`size` is (width, height). `memory` is as for `create_buffer`."""
-        return Image(self, size, format, usage, mip_levels, memory, label)
+        """`size` has one to three sides. `memory` is as for `create_buffer`."""
+        return Image(self, size, format, usage, mip_levels, array_layers, memory, label)
 
     @traced
     def create_image_view(
@@ -128,6 +147,8 @@ class Device:
         mipmap_mode: vk.SamplerMipmapMode = vk.SamplerMipmapMode.LINEAR,
         address_mode_u: vk.SamplerAddressMode = vk.SamplerAddressMode.REPEAT,
         address_mode_v: vk.SamplerAddressMode = vk.SamplerAddressMode.REPEAT,
+        address_mode_w: vk.SamplerAddressMode = vk.SamplerAddressMode.REPEAT,
+        compare_op: vk.CompareOp = vk.CompareOp.NEVER,
         mip_lod_bias: float = 0.0,
         min_lod: float = 0.0,
         max_lod: float = 1000.0,
@@ -141,16 +162,23 @@ class Device:
         descriptor = encode_sampler(
             (member(call, vk.Filter, mag_filter), member(call, vk.Filter, min_filter)),
             member(call, vk.SamplerMipmapMode, mipmap_mode),
-            (member(call, vk.SamplerAddressMode, address_mode_u), member(call, vk.SamplerAddressMode, address_mode_v)),
+            [member(call, vk.SamplerAddressMode, each) for each in (address_mode_u, address_mode_v, address_mode_w)],
+            member(call, vk.CompareOp, compare_op),
             mip_lod_bias,
             (min_lod, max_lod),
         )
         return Sampler(self, descriptor, label)
 
     @traced
-    def create_shader_module(self, code: bytes | str | os.PathLike[str], *, label: str | None = None) -> ShaderModule:
-        """From SPIR-V, or from the path of a `.spv` file."""
-        return ShaderModule(self, code, label)
+    def create_shader_module(
+        self,
+        code: bytes | str | os.PathLike[str] | None = None,
+        *,
+        assembly: str | None = None,
+        label: str | None = None,
+    ) -> ShaderModule:
+        """From SPIR-V, from the path of a `.spv` file, or from text in the GPU's own assembly language."""
+        return ShaderModule(self, code, assembly, label)
 
     @traced
     def create_descriptor_set_layout(
@@ -205,7 +233,7 @@ class Device:
         blend: Blend | Sequence[Blend] | None = None,
         blend_constants: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
         label: str | None = None,
-    ) -> Pipeline:
+    ) -> GraphicsPipeline:
         """Without a `layout`, the shaders imply one. `blend` is for all colour attachments, or a list for each."""
         call = "create_graphics_pipeline"
         colors = len(usable(self, call, render_pass, RenderPass)._color_formats)
@@ -215,7 +243,14 @@ class Device:
             FixedState(vertex_bindings, topology, cull_mode, front_face, depth_test, blends, blend_constants)
         )
         stages = {Stage.VERTEX: vertex} | ({} if fragment is None else {Stage.FRAGMENT: fragment})
-        return Pipeline(self, stages, render_pass, layout, fixed, label)
+        return GraphicsPipeline(self, stages, render_pass, layout, fixed, label)
+
+    @traced
+    def create_compute_pipeline(
+        self, shader: ShaderModule | EntryPoint, *, layout: PipelineLayout | None = None, label: str | None = None
+    ) -> ComputePipeline:
+        """Without a `layout`, the shader implies one."""
+        return ComputePipeline(self, shader, layout, label)
 
     @traced
     def create_command_buffer(self, *, label: str | None = None) -> CommandBuffer:

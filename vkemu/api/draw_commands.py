@@ -1,21 +1,18 @@
-"""The commands of a render pass: binding state, and drawing."""
+"""The commands of a render pass: its own state, and drawing."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import as_bytes, brief, member, whole_number
+from vkemu.api.base import brief, member, whole_number
+from vkemu.api.bind_commands import BindCommands
 from vkemu.api.buffer import Buffer
-from vkemu.api.descriptors import MAX_PUSH_CONSTANT_BYTES, DescriptorSet
-from vkemu.api.pipeline import Pipeline
-from vkemu.api.recording import Recording, command
+from vkemu.api.recording import command
 from vkemu.api.render_pass import ClearValue, Framebuffer
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, MAX_VERTEX_BUFFERS
-from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
 from vkemu.umd.encoder import Rect, Viewport
 from vkemu.umd.vk import Access, BufferUsage, ImageLayout, IndexType, PipelineStage
 
@@ -35,15 +32,12 @@ def checked_rect(call: str, rect: Sequence[int] | None, size: tuple[int, int], o
     return Rect(x, y, width, height)
 
 
-class DrawCommands(Recording):
+class DrawCommands(BindCommands):
     def _reset(self) -> None:
         super()._reset()
-        self._pipeline: Pipeline | None = None
-        self._sets: dict[int, DescriptorSet] = {}
         self._vertex_buffers: dict[int, ResourceAccess] = {}
         self._index_buffer: ResourceAccess | None = None
-        self._index_size, self._has_pushed = 0, False
-        self._draw_accesses: dict[bool, tuple[ResourceAccess, ...]] = {}  # Checked already, by whether indexed.
+        self._index_size = 0
 
     @command(in_pass=False)
     def begin_render_pass(
@@ -55,7 +49,7 @@ class DrawCommands(Recording):
         self._encoder.begin_pass(
             checked_rect(call, area, framebuffer.size, framebuffer), *framebuffer._bind(call, clear_values)
         )
-        self._framebuffer, self._draw_accesses = framebuffer, {}
+        self._framebuffer, self._checked = framebuffer, {}
         self._accesses = tuple(
             each._replace(transition=(each.transition[0], _IN_PASS))
             for each in framebuffer._accesses()
@@ -82,21 +76,6 @@ class DrawCommands(Recording):
         self.end_render_pass()
 
     @command()
-    def bind_pipeline(self, pipeline: Pipeline) -> None:
-        self._pipeline, self._draw_accesses = self._use("bind_pipeline", pipeline, Pipeline), {}
-        self._encoder.bind_pipeline(pipeline._baked)
-
-    @command()
-    def bind_descriptor_sets(self, *sets: DescriptorSet, first_set: int = 0) -> None:
-        call = "bind_descriptor_sets"
-        for index, each in enumerate(
-            sets, whole_number(call, "first_set", first_set, 0, MAX_DESCRIPTOR_SETS - len(sets))
-        ):
-            self._sets[index], self._draw_accesses = self._use(call, each, DescriptorSet), {}
-            self._set_versions.setdefault(each, each._version)
-            self._encoder.bind_descriptor_set(index, each._memory)
-
-    @command()
     def bind_vertex_buffers(
         self, *buffers: Buffer, first_binding: int = 0, offsets: Sequence[int] | None = None
     ) -> None:
@@ -109,7 +88,7 @@ class DrawCommands(Recording):
             self._encoder.bind_vertex_buffer(binding, address, size)
             stage, access = PipelineStage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ
             self._vertex_buffers[binding] = ResourceAccess(buffer, range(offset, offset + size), stage, access)
-            self._draw_accesses = {}
+            self._checked = {}
 
     @command()
     def bind_index_buffer(self, buffer: Buffer, *, index_type: IndexType = IndexType.UINT32, offset: int = 0) -> None:
@@ -122,20 +101,7 @@ class DrawCommands(Recording):
         self._index_buffer = ResourceAccess(
             buffer, range(offset, offset + size), PipelineStage.INDEX_INPUT, Access.INDEX_READ
         )
-        self._draw_accesses = {}
-
-    @command()
-    def push_constants(self, data: Any, *, offset: int = 0) -> None:
-        """Set push constants, for all stages, from bytes or an array."""
-        call = "push_constants"
-        words, offset = as_bytes(call, data).tobytes(), whole_number(call, "offset", offset)
-        if offset % 4 or len(words) % 4 or offset + len(words) > MAX_PUSH_CONSTANT_BYTES:
-            raise ValidationError(
-                f"{call}: bytes {offset}..{offset + len(words)} must start and end on multiples of 4, "
-                f"up to {MAX_PUSH_CONSTANT_BYTES}."
-            )
-        self._has_pushed = True
-        self._encoder.push_constants(offset, words)
+        self._checked = {}
 
     @command()
     def set_viewport(
@@ -186,29 +152,24 @@ class DrawCommands(Recording):
             for each in (count, first, instances, first_instance)
         )
         indexed = vertex_offset is not None
-        if indexed not in self._draw_accesses:
-            self._draw_accesses[indexed] = tuple(self._check_bindings(call, indexed))
+        if call not in self._checked:
+            self._checked[call] = tuple(self._check_bindings(call, indexed))
         if indexed and self._index_buffer and (first + count) * self._index_size > len(self._index_buffer.part):
             held = len(self._index_buffer.part) // self._index_size
             self.device._report(
                 f"{call}: indices {first}..{first + count} overrun {self._index_buffer.resource}, which has {held}."
             )
-        self._accesses = self._draw_accesses[indexed]
+        self._accesses = self._checked[call]
         self._encoder.draw(count, first, instances, first_instance, vertex_offset)
 
     def _check_bindings(self, call: str, indexed: bool) -> Iterator[ResourceAccess]:
-        pipeline, report = self._pipeline, self.device._report
+        pipeline, report = self._graphics, self.device._report
         if pipeline is None or self._framebuffer is None:
             raise ValidationError(f"{call}: no pipeline is bound in {self}. Call bind_pipeline first.")
         if pipeline._formats != self._framebuffer.render_pass._formats:
             report(
                 f"{call}: {pipeline} was made for other attachment formats than those of "
                 f"{self._framebuffer.render_pass}."
-            )
-        if pipeline._push_constant_size and not self._has_pushed:
-            report(
-                f"{call}: {pipeline} has {pipeline._push_constant_size} bytes of push constants, "
-                "but none are set. Call push_constants first."
             )
         if indexed and self._index_buffer:
             yield self._index_buffer
@@ -222,13 +183,4 @@ class DrawCommands(Recording):
                     f"{call}: {pipeline} reads vertex binding {binding}, where no buffer is bound. "
                     "Call bind_vertex_buffers."
                 )
-        for resource, stage in pipeline._resources:
-            bound, wanted = self._sets.get(resource.set), pipeline.layout.set_layouts[resource.set]
-            if bound is None or bound.layout._shapes != wanted._shapes:
-                found = f"{bound} has another layout" if bound else "no set is bound there"
-                report(
-                    f"{call}: {pipeline} reads {resource.name!r} from set {resource.set}, but {found}. "
-                    f"Bind a set of {wanted}."
-                )
-            else:
-                yield from bound._accesses(call, resource.binding, resource.elements, stage)
+        yield from self._shader_accesses(call, pipeline)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
 from vkemu.api.memory import Resource
 from vkemu.errors import UnsupportedError, ValidationError
-from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
+from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES, Shape
 from vkemu.hw.spec.formats import LAYOUTS, FormatLayout, TexelFormat
-from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
+from vkemu.hw.spec.limits import MAX_SLICES, MAX_SURFACE_SIZE
 from vkemu.hw.spec.state import Surface
 from vkemu.umd.images import IMAGE_ALIGNMENT, MipChain
 from vkemu.umd.translate import to_hardware
@@ -24,31 +25,37 @@ def format_layout(format: Format) -> FormatLayout:
 
 
 class Image(Resource):
-    """Two-dimensional, with optimal tiling."""
+    """Of one, two or three dimensions, with optimal tiling."""
 
     def __init__(
         self,
         device: Device,
-        size: tuple[int, int],
+        size: Sequence[int],
         format: Format,
         usage: ImageUsage,
         mip_levels: int,
+        array_layers: int,
         memory: MemoryProperty | None,
         label: str | None,
     ) -> None:
         super().__init__(device, label)
         call = "create_image"
-        if not isinstance(size, (tuple, list)) or len(size) != 2:
-            raise ValidationError(f"{call}: size must be (width, height), not {brief(size)}.")
-        width, height = (whole_number(call, "each side", side, 1, MAX_SURFACE_SIZE) for side in size)
-        self.size, self.format, self.usage = (
-            (width, height),
-            member(call, Format, format),
-            member(call, ImageUsage, usage),
+        if not isinstance(size, (tuple, list)) or not 1 <= len(size) <= 3:
+            raise ValidationError(
+                f"{call}: size must be (width,), (width, height) or (width, height, depth), not {brief(size)}."
+            )
+        is_volume = len(size) == 3
+        self.size = tuple(
+            whole_number(call, "each side", side, 1, MAX_SLICES if is_volume else MAX_SURFACE_SIZE) for side in size
         )
-        self.mip_levels = whole_number(call, "mip_levels", mip_levels, 1, max(width, height).bit_length())
-        layout = format_layout(self.format)
-        self._chain = MipChain(to_hardware(TexelFormat, self.format), width, height, self.mip_levels)
+        self.format, self.usage = member(call, Format, format), member(call, ImageUsage, usage)
+        self.mip_levels = whole_number(call, "mip_levels", mip_levels, 1, max(self.size).bit_length())
+        self.array_layers = whole_number(call, "array_layers", array_layers, 1, 1 if is_volume else MAX_SLICES)
+        layout, (width, height, depth) = format_layout(self.format), (*self.size, 1, 1)[:3]
+        shape = Shape.VOLUME if is_volume else Shape.ARRAY if self.array_layers > 1 else Shape.FLAT
+        self._chain = MipChain(
+            to_hardware(TexelFormat, self.format), width, height, depth * self.array_layers, shape, self.mip_levels
+        )
         if not layout.fits_surface:
             raise UnsupportedError(f"images of {brief(self.format)}")
         if self._chain.offset(self.mip_levels) > MAX_RESOURCE_BYTES:
@@ -64,10 +71,13 @@ class Image(Resource):
         most = self.mip_levels - base
         return range(base, base + (most if count is None else whole_number(call, "level_count", count, 1, most)))
 
-    def _surface(self, call: str, usage: ImageUsage, level: int) -> Surface:
+    def _address_for(self, call: str, usage: ImageUsage) -> int:
         if usage not in self.usage:
             self.device._report(f"{call}: {self} was created without {brief(usage)}. Add that to its usage.")
-        return self._chain.surface(self._address(call), level)
+        return self._address(call)
+
+    def _surface(self, call: str, usage: ImageUsage, level: int, slice: int = 0) -> Surface:
+        return self._chain.surface(self._address_for(call, usage), level, slice)
 
 
 class ImageView(DeviceObject):
@@ -77,7 +87,7 @@ class ImageView(DeviceObject):
         self.image = usable(device, "create_image_view", image, Image)
         super().__init__(device, label or image.label)
         self.levels = image._levels("create_image_view", base_mip_level, level_count)
-        self.size = image._chain.extent(self.levels[0])
+        self.size = image._chain.extent(self.levels[0])[:2]
         image._bound_memory("create_image_view")
 
     def _dependencies(self) -> list[DeviceObject]:

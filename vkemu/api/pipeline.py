@@ -1,77 +1,79 @@
-"""Graphics pipelines."""
+"""What graphics and compute pipelines share: shaders, and a layout that fits them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from vkemu.api.base import DeviceObject, brief, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
 from vkemu.api.descriptors import DescriptorBinding, DescriptorSetLayout, PipelineLayout
-from vkemu.api.image import format_layout
-from vkemu.api.render_pass import RenderPass
 from vkemu.api.shader import EntryPoint, ShaderModule
 from vkemu.errors import ValidationError
-from vkemu.hw.spec.binary import Stage
-from vkemu.hw.spec.formats import Numeric
-from vkemu.hw.spec.limits import MAX_VERTEX_ATTRIBUTES, MAX_VERTEX_BUFFERS
-from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS, Interface, Resource
+from vkemu.hw.spec.binary import Program, Stage
+from vkemu.umd.compiler.assembly import disassemble
+from vkemu.umd.compiler.emit import CompiledShader
+from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS, Resource
+from vkemu.umd.compiler.statistics import statistics
+from vkemu.umd.descriptors import DYNAMIC_TYPES
 from vkemu.umd.pipeline import BakedPipeline
 from vkemu.umd.pipeline_state import FixedState
-from vkemu.umd.vk import Format, PipelineStage, ShaderStage
+from vkemu.umd.vk import PipelineStage, ShaderStage
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
-
-_CALL = "create_graphics_pipeline"
-_MAX_STRIDE = 0xFFFF
 
 
 class Pipeline(DeviceObject):
     def __init__(
         self,
         device: Device,
+        call: str,
         stages: dict[Stage, ShaderModule | EntryPoint],
-        render_pass: RenderPass,
         layout: PipelineLayout | None,
-        fixed: FixedState,
         label: str | None,
     ) -> None:
         super().__init__(device, label)
-        self._formats = usable(device, _CALL, render_pass, RenderPass)._formats
+        self._call = call
         entries = {stage: each if isinstance(each, EntryPoint) else EntryPoint(each) for stage, each in stages.items()}
-        for entry in entries.values():
-            usable(device, _CALL, entry.module, ShaderModule)
-        shaders = [entry._translate(stage) for stage, entry in entries.items()]
-        interfaces = {shader.stage: shader.interface for shader in shaders}
+        self._modules = {stage: usable(device, call, entry.module, ShaderModule) for stage, entry in entries.items()}
+        self._sources, self._interfaces = {stage: entry._source(stage) for stage, entry in entries.items()}, {}
+        for stage, source in self._sources.items():
+            with self._modules[stage]._named_in_errors():
+                self._interfaces[stage] = source.interface
         self._resources = [
             (resource, PipelineStage[f"{stage.name}_SHADER"])
-            for stage, each in interfaces.items()
+            for stage, each in self._interfaces.items()
             for resource in each.resources
         ]
-        push_size = max(each.push_constant_size for each in interfaces.values())
-        self.layout = self._infer_layout(push_size) if layout is None else usable(device, _CALL, layout, PipelineLayout)
-        self._vertex_bindings = [number for number, binding in enumerate(fixed.vertex_bindings) if binding.attributes]
-        self._push_constant_size = push_size
-
+        self._push_constant_size = max(each.push_constant_size for each in self._interfaces.values())
+        self.layout = (
+            self._infer_layout(self._push_constant_size)
+            if layout is None
+            else usable(device, call, layout, PipelineLayout)
+        )
         self._check_layout()
-        for problem in (
-            *_vertex_problems(fixed, interfaces[Stage.VERTEX]),
-            *_fragment_problems(interfaces, render_pass),
-        ):
-            device._report(f"{_CALL}: in {self}, {problem}")
-        placements = {
-            (index, binding): place
-            for index, set_layout in enumerate(self.layout.set_layouts)
-            for binding, place in set_layout._placements.items()
-        }
-        self._baked = BakedPipeline(device._driver, shaders, placements, fixed)
 
     def disassemble(self, stage: ShaderStage) -> str:
-        """The machine code of one stage."""
-        for each, program in self._baked.programs.items():
-            if each.name == stage.name:
-                return program.listing()
-        raise ValidationError(f"disassemble: {self} has no {brief(stage)}.")
+        """One stage as assembly, which `create_shader_module` takes back."""
+        return disassemble(self._compiled("disassemble", stage))
+
+    def statistics(self, stage: ShaderStage) -> dict[str, float | str]:
+        """One stage's size, registers, spills, workgroup memory and occupancy."""
+        return statistics(self._compiled("statistics", stage).program, self.device._driver.compiler.profile)
+
+    def _compiled(self, call: str, wanted: ShaderStage) -> CompiledShader:
+        for stage, binary in self._baked.binaries.items():
+            if stage.name == member(call, ShaderStage, wanted).name:
+                return CompiledShader(Program.decode(binary), self._interfaces[stage])
+        raise ValidationError(f"{call}: {self} has no {brief(wanted)}.")
+
+    def _bake(self, fixed: FixedState | None) -> None:
+        sets, binaries = enumerate(self.layout.set_layouts), {}
+        placements = {(index, binding): place for index, each in sets for binding, place in each._placements.items()}
+        while self._sources:  # Dropping each frees its IR.
+            stage, source = self._sources.popitem()
+            with self._modules.pop(stage)._named_in_errors():
+                binaries[stage] = source.binary(placements)
+        self._baked = BakedPipeline(self.device._driver, dict(sorted(binaries.items())), fixed)
 
     def _infer_layout(self, push_size: int) -> PipelineLayout:
         """The bindings that the shaders use, and nothing else."""
@@ -79,7 +81,7 @@ class Pipeline(DeviceObject):
             (resource for resource, _ in self._resources), key=lambda each: each.elements
         )
         last = whole_number(
-            _CALL,
+            self._call,
             "a shader's set number",
             max((each.set for each in resources), default=-1),
             -1,
@@ -102,52 +104,24 @@ class Pipeline(DeviceObject):
             kind, count = (sets[resource.set]._shapes if resource.set < len(sets) else {}).get(
                 resource.binding, (None, 0)
             )
-            if kind != resource.type or count < resource.elements:
+            if kind is None or DYNAMIC_TYPES.get(kind, kind) != resource.type or count < resource.elements:
                 has = f"{count} of {brief(kind)}" if kind is not None else "nothing"
                 raise ValidationError(
-                    f"{_CALL}: {resource.name!r} needs {resource.elements} of {brief(resource.type)} at set "
+                    f"{self._call}: {resource.name!r} needs {resource.elements} of {brief(resource.type)} at set "
                     f"{resource.set}, "
                     f"binding {resource.binding}, but {self.layout} has {has} there."
                 )
         if self._push_constant_size > self.layout.push_constant_size:
             self.device._report(
-                f"{_CALL}: the shaders read {self._push_constant_size} bytes of push constants, "
+                f"{self._call}: the shaders read {self._push_constant_size} bytes of push constants, "
                 f"but {self.layout} has {self.layout.push_constant_size}."
             )
 
 
-def _numeric_type(format: Format) -> str:
-    return {Numeric.SINT: "int", Numeric.UINT: "uint"}.get(format_layout(format).numeric, "float")
-
-
-def _vertex_problems(fixed: FixedState, shader: Interface) -> Iterator[str]:
-    whole_number(_CALL, "the number of vertex bindings", len(fixed.vertex_bindings), 0, MAX_VERTEX_BUFFERS)
-    formats: dict[int, Format] = {}
-    for binding in fixed.vertex_bindings:
-        whole_number(_CALL, "a stride", binding.stride, 0, _MAX_STRIDE)
-        for attribute in binding.attributes:
-            whole_number(_CALL, "an attribute's offset", attribute.offset, 0, _MAX_STRIDE)
-            if (
-                whole_number(_CALL, "an attribute's location", attribute.location, 0, MAX_VERTEX_ATTRIBUTES - 1)
-                in formats
-            ):
-                yield f"two attributes have location {attribute.location}."
-            formats[attribute.location] = attribute.format
-    for location, kind in shader.inputs.items():
-        if location not in formats:
-            yield f"the vertex shader reads location {location}, which no attribute feeds. Add one to vertex_bindings."
-        elif _numeric_type(formats[location]) != kind:
-            yield f"the vertex shader reads location {location} as {kind}, but it has {brief(formats[location])}."
-
-
-def _fragment_problems(interfaces: dict[Stage, Interface], render_pass: RenderPass) -> Iterator[str]:
-    fragment = interfaces.get(Stage.FRAGMENT, Interface())
-    for location, kind in fragment.inputs.items():
-        if interfaces[Stage.VERTEX].outputs.get(location) != kind:
-            yield f"the fragment shader reads a {kind} at location {location}, but the vertex shader writes none there."
-    for location, format in enumerate(render_pass._color_formats):
-        if fragment.outputs.get(location, _numeric_type(format)) != _numeric_type(format):
-            yield (
-                f"the fragment shader writes {fragment.outputs[location]} to location {location}, "
-                f"which has {brief(format)}."
-            )
+class ComputePipeline(Pipeline):
+    def __init__(
+        self, device: Device, shader: ShaderModule | EntryPoint, layout: PipelineLayout | None, label: str | None
+    ) -> None:
+        super().__init__(device, "create_compute_pipeline", {Stage.COMPUTE: shader}, layout, label)
+        self.workgroup_size = self._interfaces[Stage.COMPUTE].workgroup_size
+        self._bake(None)

@@ -9,29 +9,36 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vkemu.api.base import DeviceObject, as_bytes
-from vkemu.errors import InputError, UnsupportedError
+import numpy as np
+
+from vkemu.api.base import DeviceObject, as_bytes, brief, instance
+from vkemu.errors import InputError, UnsupportedError, ValidationError
+from vkemu.files import read_bytes
 from vkemu.hw.spec.binary import Stage
-from vkemu.umd.compiler.ir import Constant, Shader
-from vkemu.umd.compiler.spirv.control_flow import translate
+from vkemu.umd.compiler.assembly import assemble
 from vkemu.umd.compiler.spirv.module import MAX_MODULE_BYTES, Module
+from vkemu.umd.shaders import Assembled, ShaderSource, SpirvEntryPoint
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
 
 
 class ShaderModule(DeviceObject):
-    def __init__(self, device: Device, code: bytes | str | os.PathLike[str], label: str | None) -> None:
+    def __init__(
+        self, device: Device, code: bytes | str | os.PathLike[str] | None, assembly: str | None, label: str | None
+    ) -> None:
+        call = "create_shader_module"
+        if (code is None) == (assembly is None):
+            raise ValidationError(f"{call}: give it either SPIR-V or assembly.")
         if isinstance(code, (str, os.PathLike)):
-            label = label or Path(code).name
-            try:
-                with open(code, "rb") as file:
-                    code = file.read(MAX_MODULE_BYTES + 1)
-            except OSError as error:
-                raise InputError(f"cannot read the shader {str(code)[:200]!r}: {error.strerror}") from None
+            label, code = label or Path(code).name, read_bytes(code, MAX_MODULE_BYTES)
         super().__init__(device, label)
         with self._named_in_errors():
-            self._module = Module(as_bytes("create_shader_module", code).tobytes())
+            self._code = (
+                Module(as_bytes(call, code).tobytes())
+                if assembly is None
+                else assemble(instance(call, "assembly", assembly, str))
+            )
 
     @contextmanager
     def _named_in_errors(self) -> Iterator[None]:
@@ -47,19 +54,26 @@ class ShaderModule(DeviceObject):
 class EntryPoint:
     """One function of a module, with values for its specialisation constants by their ids.
 
-    Give a Python float for a float constant, and an int or a bool for the others.
+    A number is converted to the constant's type; bytes are taken as they are.
     """
 
     module: ShaderModule
     name: str = "main"
     _: KW_ONLY
-    specialization: Mapping[int, float] = field(default_factory=dict)
+    specialization: Mapping[int, float | bytes] = field(default_factory=dict)
 
-    def _translate(self, stage: Stage) -> Shader:
-        numbers = {
-            key: getattr(value, "item", lambda value=value: value)() for key, value in self.specialization.items()
+    def _source(self, stage: Stage) -> ShaderSource:
+        code = self.module._code
+        if not isinstance(code, Module):
+            if code.program.header.stage is not stage:
+                raise ValidationError(
+                    f"{self.module} is a {code.program.header.stage.name.lower()} shader, "
+                    f"not a {stage.name.lower()} shader."
+                )
+            return Assembled(code)
+        constants = {
+            key: value.item() if isinstance(value, np.generic) else value for key, value in self.specialization.items()
         }
-        with self.module._named_in_errors():
-            return translate(
-                self.module._module, stage, self.name, {key: Constant.of(n).bits for key, n in numbers.items()}
-            )
+        if not all(isinstance(key, int) and isinstance(value, (int, float, bytes)) for key, value in constants.items()):
+            raise ValidationError(f"specialization must map ids to numbers or bytes, not {brief(constants)}.")
+        return SpirvEntryPoint(code, stage, self.name, constants, self.module.device._driver.compiler)

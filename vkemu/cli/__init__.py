@@ -7,17 +7,14 @@ import sys
 import click
 
 from vkemu import __version__, errors
+from vkemu.cli.compile import compile
 from vkemu.cli.demo import demo
 from vkemu.cli.info import info
-
-_STATUSES = {
-    errors.ValidationError: (1, "FAIL"),
-    errors.UnsupportedError: (3, "UNSUPPORTED"),
-    errors.DeviceLostError: (4, "LOST"),
-}
+from vkemu.cli.run import run
+from vkemu.cli.verdicts import verdict
 
 
-@click.group(commands=[demo, info], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[compile, demo, info, run], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="vkemu")
 def vkemu() -> None:
     """A whole GPU in one Python package: Vulkan API, drivers and hardware."""
@@ -39,6 +36,6 @@ def main() -> None:
     except click.Abort:
         sys.exit(130)
     except (errors.Error, MemoryError) as error:
-        status, word = _STATUSES.get(type(error), (2, "ERROR"))
+        status, word = verdict(error)
         click.echo(f"{word}: {str(error) or 'the host is out of memory'}", err=True)
         sys.exit(status)

@@ -56,9 +56,9 @@ def demo(
     from vkemu import rhi
     from vkemu.tools.window import Window
 
-    with contextlib.ExitStack() as stack:
+    with DeviceOptions(**options) as devices, contextlib.ExitStack() as stack:
         screen = stack.enter_context(Window(f"vkemu: {name}", size)) if window else None
-        scene = demos.create(name, rhi.Renderer(stack.enter_context(DeviceOptions(**options).open())), size)
+        scene = demos.create(name, rhi.Renderer(stack.enter_context(devices.open())), size)
         start = time.monotonic()
         for frame in itertools.count() if screen and not frames else range(frames or 1):
             picture = scene.render(time.monotonic() - start if screen else frame / FRAMES_PER_SECOND)

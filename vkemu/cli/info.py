@@ -10,7 +10,7 @@ from vkemu.cli.options import profile_options
 @profile_options
 def info(gpu: str, settings: dict[str, object]) -> None:
     """Describe the emulated GPU, and the host that it runs on."""
-    from vkemu.hw.jit.cache import cache_folder
+    from vkemu.disk_cache import cache_folder
     from vkemu.hw.jit.loader import host
     from vkemu.hw.spec.formats import LAYOUTS
     from vkemu.hw.spec.profile import load_profile, profile_names

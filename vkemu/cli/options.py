@@ -3,11 +3,12 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 
@@ -58,6 +59,14 @@ def profile_options(command: Command) -> Command:
     return gpu(settings(command))
 
 
+pipeline_cache_option = click.option(
+    "--pipeline-cache", type=Path, metavar="FOLDER", help="Where to keep compiled shaders."
+)
+target_env_option = click.option(
+    "--target-env", metavar="ENV", help="The SPIR-V version for GLSL and SPIR-V assembly, such as spv1.4."
+)
+
+
 def device_options(command: Command) -> Command:
     for option in (
         click.option("--trace", is_flag=True, help="Print what each layer does."),
@@ -66,34 +75,55 @@ def device_options(command: Command) -> Command:
         click.option(
             "--threads", type=click.IntRange(1, 256), metavar="N", help="Host threads to use.  [default: all cores]"
         ),
+        pipeline_cache_option,
         profile_options,
     ):
         command = option(command)
     return command
 
 
-@dataclass(frozen=True)
+@dataclass
 class DeviceOptions:
+    """As a context manager, it writes the counters of all the devices that were opened within it."""
+
     gpu: str
     settings: dict[str, object]
     threads: int | None
     no_validate: bool
     counters: Path | None
     trace: bool
+    pipeline_cache: Path | None
+    _totals: Counter[str] = field(default_factory=Counter)
+
+    def __enter__(self) -> Self:
+        from vkemu.hw.spec.profile import load_profile
+
+        load_profile(self.gpu, self.settings)  # A bad one is one error, not one for each file.
+        if self.counters:
+            check_writable(self.counters)
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if self.counters and error_type is None:
+            write_whole(self.counters, json.dumps(self._totals, indent=2, sort_keys=True).encode() + b"\n")
 
     @contextmanager
     def open(self) -> Iterator["Device"]:
         from vkemu.api import Device, Tracer
 
-        if self.counters:
-            check_writable(self.counters)
-        tracer = Tracer(_print_event, limit=0) if self.trace else None
+        tracer, cache = Tracer(_print_event, limit=0) if self.trace else None, self.pipeline_cache or True
         with Device(
-            gpu=self.gpu, settings=self.settings, threads=self.threads, validate=not self.no_validate, tracer=tracer
+            gpu=self.gpu,
+            settings=self.settings,
+            threads=self.threads,
+            validate=not self.no_validate,
+            tracer=tracer,
+            pipeline_cache=cache,
         ) as device:
-            yield device
-            if self.counters:
-                write_whole(self.counters, json.dumps(device.counters(), indent=2, sort_keys=True).encode() + b"\n")
+            try:
+                yield device
+            finally:
+                self._totals.update(device.counters())
 
 
 def _print_event(event: "Event") -> None:

@@ -20,6 +20,7 @@ class Engine:
         self._run_commands = native(self._library.addresses["run_commands"], 2)
         self._run_geometry = native(self._library.addresses["run_geometry"], 1)
         self._run_pixels = native(self._library.addresses["run_pixels"], 1)
+        self._run_compute = native(self._library.addresses["run_compute"], 1)
         self._processor, self._batch, self._fault = HostStruct(CommandProcessor), HostStruct(Batch), HostStruct(Fault)
         self.processor, self.fault = self._processor.fields, self._fault.fields
         self._workers = Workers(threads)
@@ -91,10 +92,10 @@ class Engine:
         area = batch["framebuffer"]["area"]
         regions = (int(area["right"]) // REGION_SIZE + 1) * (int(area["bottom"]) // REGION_SIZE + 1)
         self.processor["counters"]["command_batches"] += 1
-        for name, unit, items in (
-            ("geometry", self._run_geometry, int(batch["chunk_count"])),
-            ("pixels", self._run_pixels, regions),
-        ):
+        phases = [("geometry", self._run_geometry, int(batch["chunk_count"])), ("pixels", self._run_pixels, regions)]
+        if groups := int(batch["grid"]["group_count"]):
+            phases = [("compute", self._run_compute, groups)]
+        for name, unit, items in phases:
             before = self.counters() if self._tracer else {}
             batch["next_item"]["value"] = 0
             self._workers.run(unit, items)
@@ -106,9 +107,10 @@ class Engine:
         batch = self._batch.fields
         work = [f"{key}={total - before[key]}" for key, total in self.counters().items() if total != before[key]]
         cause = batch["draws"][0]["draw"] if batch["draw_count"] == 1 else batch["framebuffer"]
+        cause = batch["grid"] if name == "compute" else cause
         if work:
             tracer.record("hw", name, " ".join(work), int(cause["command"]))
 
     def _empty_batch(self) -> None:
         batch = self._batch.fields
-        batch["draw_count"] = batch["chunk_count"] = batch["clear"] = 0
+        batch["draw_count"] = batch["chunk_count"] = batch["clear"] = batch["grid"]["group_count"] = 0

@@ -16,8 +16,8 @@ from vkemu.hw.records import (
     RoutineEntry,
     RoutineKind,
     RoutineTable,
-    SampleKey,
     Services,
+    TextureKey,
 )
 from vkemu.hw.spec.binary import ShaderHeader, Varyings
 from vkemu.hw.spec.layout import Struct
@@ -31,6 +31,7 @@ UNITS = {
     "report_fault": "memory.mmu",
     "run_commands": "command.processor",
     "bind_pipeline": "command.pipeline",
+    "bind_dispatch": "command.pipeline",
     "find_routine": "command.routine_table",
     "copy_buffer": "copy_unit",
     "copy_surface": "copy_unit",
@@ -42,8 +43,11 @@ UNITS = {
     "fill_buffer_entry": "shader.descriptor_cache",
     "fill_texture_entry": "shader.descriptor_cache",
     "load_uniform": "shader.descriptor_cache",
+    "run_compute": "shader.workgroups",
+    "access_global": "shader.lane_by_lane",
+    "run_atomic": "shader.lane_by_lane",
 }
-_SHARED_ROUTINES = {"load_buffer": "shader.resources"}
+_SHARED_ROUTINES = {"load_buffer": "shader.buffer_routines", "store_buffer": "shader.buffer_routines"}
 _GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
     RoutineKind.VERTEX_FETCH: ("geometry.vertex_fetch", VertexLayout),
     RoutineKind.VERTEX_EXPORT: ("geometry.vertex_export", Varyings),
@@ -51,7 +55,7 @@ _GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
     RoutineKind.INTERPOLATE: ("raster.interpolate", Varyings),
     RoutineKind.LATE_DEPTH: ("backend.late_depth", DepthKey),
     RoutineKind.BLEND: ("backend.blend", BlendKey),
-    RoutineKind.SAMPLE: ("shader.texture_unit", SampleKey),
+    RoutineKind.TEXTURE: ("shader.texture_unit", TextureKey),
 }
 
 

@@ -7,17 +7,20 @@ from enum import IntEnum
 from typing import Annotated
 
 from vkemu.hw.spec import packets
-from vkemu.hw.spec.binary import Varyings
-from vkemu.hw.spec.descriptors import Filtering
+from vkemu.hw.spec.binary import REGISTERS_PER_FILE, Varyings
+from vkemu.hw.spec.descriptors import Filtering, Shape
 from vkemu.hw.spec.formats import TexelFormat
-from vkemu.hw.spec.isa import SLOT_COUNT
+from vkemu.hw.spec.immediates import SLOT_COUNT, System
 from vkemu.hw.spec.layout import F32, F64, I32, I64, U8, U32, Address, Struct
 from vkemu.hw.spec.limits import (
     MAX_COLOR_TARGETS,
     MAX_LOCATIONS,
+    MAX_SCRATCH_WORDS,
     MAX_SHADER_BYTES,
+    MAX_SHARED_BYTES,
     MAX_SURFACE_SIZE,
     MAX_VERTEX_BUFFERS,
+    MAX_WORKGROUP_LANES,
     USER_DATA_WORDS,
     WAVE_LANES,
     WAVE_QUADS,
@@ -63,7 +66,7 @@ class RoutineKind(IntEnum):
     INTERPOLATE = 4  # Varyings
     LATE_DEPTH = 5  # DepthKey
     BLEND = 6  # BlendKey
-    SAMPLE = 7  # SampleKey
+    TEXTURE = 7  # TextureKey
 
 
 class DepthKey(Struct):
@@ -78,8 +81,10 @@ class BlendKey(Struct):
     state: BlendState
 
 
-class SampleKey(Struct):
+class TextureKey(Struct):
+    operation: U8  # A `Texture`, with its flags.
     format: TexelFormat
+    shape: Shape
     filtering: Filtering
 
 
@@ -109,6 +114,10 @@ class Services(Struct):
     fill_texture_entry: Address
     load_uniform: Address
     load_buffer: Address
+    store_buffer: Address
+    access_global: Address
+    run_atomic: Address
+    bind_dispatch: Address
     bind_pipeline: Address
     copy_buffer: Address
     copy_surface: Address
@@ -145,6 +154,8 @@ class Counters(Struct):
     command_packets: I64
     command_draws: I64
     command_batches: I64
+    command_dispatches: I64
+    compute_workgroups: I64
     copy_bytes: I64
     geometry_vertices_shaded: I64
     geometry_triangles: I64
@@ -251,13 +262,25 @@ class Chunk(Struct):
     varyings: Annotated[list[F32], (CHUNK_VERTICES + WAVE_LANES) * MAX_LOCATIONS * 4]
 
 
+class Grid(Struct):
+    """A dispatch. A batch has this or draws, never both."""
+
+    group_count: I64
+    groups: Annotated[list[U32], 3]
+    lanes: U32
+    shader: Address
+    command: I64
+    user_data: Annotated[list[U32], USER_DATA_WORDS]
+
+
 class Batch(Struct):
-    next_item: Word  # Workers take chunks, and then regions, by counting this up.
+    next_item: Word  # Workers take chunks, regions or workgroups by counting this up.
     page_table: I64
     draw_count: I64
     chunk_count: I64
     clear: I64  # Whether this is a pass's first batch, which does the clears.
     framebuffer: packets.BeginPass
+    grid: Grid
     draws: Annotated[list[DrawState], BATCH_DRAWS]
     chunks: Annotated[list[Chunk], BATCH_CHUNKS]
 
@@ -272,23 +295,35 @@ class BufferEntry(Struct):
     tag: I64  # The work item's number << 32 | the handle.
     span: Address
     reach: I64  # How many bytes `span` is good for: the size, or 0 if accesses must use the port.
+    writable_span: Address
     address: I64
     size: I64
 
 
 class TextureEntry(Struct):
     tag: I64  # As in BufferEntry, with the image's handle.
-    sampler: I64
+    sampler: I64  # The operation << 32 | the sampler's handle.
     routine: Address
     span: Address  # 0 if accesses must use the port.
     address: I64
     width: I32
     height: I32
+    slices: I32
     last_level: I32
     lod_bias: F32
     min_lod: F32
     max_lod: F32
     level_offsets: Annotated[list[I32], 16]
+
+
+class Wave(Struct):
+    """What a wave keeps to itself: its scratch memory, and its state while it waits at a barrier."""
+
+    resume: I64  # The instruction to go on from; 0 to start.
+    executed: I64
+    scalars: Annotated[list[U32], REGISTERS_PER_FILE]
+    vectors: Annotated[list[Lanes], REGISTERS_PER_FILE]
+    scratch: Annotated[list[Lanes], MAX_SCRATCH_WORDS]
 
 
 class ShaderCore(Struct):
@@ -300,15 +335,17 @@ class ShaderCore(Struct):
     instruction_budget: I64
     instructions: I64
     samples: I64
-    discarded: U32
+    wave: Address
+    system: Annotated[list[U32], len(System)]
     inputs: Annotated[list[Lanes], SLOT_COUNT]
     outputs: Annotated[list[Lanes], SLOT_COUNT]
-    operands: Annotated[list[Lanes], 4]  # A load's or a sample's arguments go in, and its results come out.
+    operands: Annotated[list[Lanes], 8]  # A load's or a sample's arguments go in, and its results come out.
     descriptor_data: Annotated[list[U8], 128]
     lane_offsets: Annotated[list[I32], WAVE_LANES]
     lane_data: Annotated[list[U8], WAVE_LANES * 16]
     buffers: Annotated[list[BufferEntry], DESCRIPTOR_CACHE_ENTRIES]
     textures: Annotated[list[TextureEntry], DESCRIPTOR_CACHE_ENTRIES]
+    shared: Annotated[list[U8], MAX_SHARED_BYTES + 128]  # Addresses wrap, and a load may run a little past the end.
 
 
 class Coordinates(Struct):
@@ -364,6 +401,7 @@ class Worker(Struct):
     vertex_cache: Annotated[list[U32], VERTEX_CACHE_ENTRIES]
     polygons: Annotated[list[Polygon], 2]
     staging: Annotated[list[U8], STAGING_BYTES]
+    waves: Annotated[list[Wave], MAX_WORKGROUP_LANES // WAVE_LANES]
 
 
 class Stop(IntEnum):
@@ -382,6 +420,7 @@ class ContextRegisters(Struct):
     in_pass: I64
     pipeline_is_bound: I64
     shaders: packets.SetShaders
+    compute_shader: I64
     vertex_layout: packets.SetVertexLayout
     blend: packets.SetBlendState
     scissor: Rectangle

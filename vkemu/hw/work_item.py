@@ -1,4 +1,4 @@
-"""What a worker does whenever it takes a chunk or a region, and whenever it comes to another draw."""
+"""What a worker does whenever it takes a chunk, a region or a workgroup, and whenever it comes to another draw."""
 
 from vkemu.hw.jit.kernel import address_of, kernel, zero_bytes
 from vkemu.hw.records import DESCRIPTOR_CACHE_ENTRIES, Batch, BufferEntry, DrawState, TextureEntry, Worker
@@ -20,5 +20,7 @@ def begin_item(worker: Worker, batch: Batch, client: int) -> None:
 @kernel
 def begin_draw(worker: Worker, state: DrawState) -> None:
     worker.draw = address_of(state)
+    worker.core.wave = address_of(worker.waves[0])
+    worker.waves[0].resume = worker.waves[0].executed = 0
     worker.core.user_data = address_of(state.user_data)
     worker.port.command = worker.core.port.command = state.draw.command

@@ -118,6 +118,8 @@ class KernelDriver:
         what = f"{kind.name} in the {client.name}".lower().replace("_", " ")
         if kind is FaultKind.HANG:
             what += f": a wave ran more than {self._gpu.profile.instruction_budget} instructions"
+        elif kind is FaultKind.DIVERGENT_BARRIER:
+            what += ": only some of a workgroup's invocations came to a barrier"
         elif address or kind is not FaultKind.ILLEGAL_STATE:
             what += f" at address {address:#x} ({self.user_space.describe(address)})"
         return f"device lost: {what}, in command #{command}"

@@ -1,15 +1,14 @@
 """A render pass in a command buffer of its own: recorded once, submitted any number of times."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from vkemu import api as vk
 from vkemu.api.base import instance
+from vkemu.rhi.bindings import Bindings, bind
 from vkemu.rhi.mesh import Mesh
 from vkemu.rhi.program import Program
-from vkemu.rhi.textures import Target, Texture
-
-_Bindings = Mapping[int, Texture | vk.Buffer]
+from vkemu.rhi.textures import Target
 
 
 class Pass:
@@ -20,7 +19,7 @@ class Pass:
         )
         self._pipeline: vk.Pipeline | None = None
         self._mesh: Mesh | None = None
-        self._bindings: _Bindings | None = None
+        self._bindings: Bindings | None = None
         self._is_open = True
         self.commands = self._device.create_command_buffer(label=label)
         self.commands.begin()
@@ -35,7 +34,7 @@ class Pass:
         *,
         count: int | None = None,
         instances: int = 1,
-        bindings: _Bindings | None = None,
+        bindings: Bindings | None = None,
         push: Any = None,
     ) -> None:
         """Draw a mesh, or `count` vertices without one. `bindings` fill set 0, and `push` is the push constants."""
@@ -49,7 +48,8 @@ class Pass:
             commands.bind_pipeline(pipeline)
             self._pipeline, self._bindings = pipeline, None
         if pipeline.layout.set_layouts and self._bindings != (bindings or {}):
-            self._bind(pipeline.layout.set_layouts[0], bindings or {})
+            bind(commands, pipeline, bindings or {})
+            self._bindings = dict(bindings or {})
         if mesh and mesh is not self._mesh:
             commands.bind_vertex_buffers(mesh.vertices)
             if mesh.indices:
@@ -67,13 +67,3 @@ class Pass:
             self.commands.end()
             self._is_open = False
         return self._device.queue.submit(self.commands)
-
-    def _bind(self, layout: vk.DescriptorSetLayout, bindings: _Bindings) -> None:
-        used = {each.binding for each in layout.bindings}
-        descriptors = {
-            binding: (each.view, each.sampler) if isinstance(each, Texture) else each
-            for binding, each in bindings.items()
-            if binding in used
-        }
-        self.commands.bind_descriptor_sets(self._device.create_descriptor_set(layout, descriptors))
-        self._bindings = dict(bindings)

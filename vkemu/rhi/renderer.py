@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from vkemu import api as vk
 from vkemu.api.base import instance, member
+from vkemu.rhi.kernel import Kernel
 from vkemu.rhi.mesh import Mesh
 from vkemu.rhi.passes import Pass
 from vkemu.rhi.program import Program
@@ -36,7 +37,9 @@ class Renderer:
     def buffer(self, data: Any, *, label: str = "buffer") -> vk.Buffer:
         """A uniform or storage buffer. Change it with its `write`, once the passes that read it have finished."""
         return self.device.create_buffer(
-            data=data, usage=vk.BufferUsage.UNIFORM_BUFFER | vk.BufferUsage.STORAGE_BUFFER, label=label
+            data=data,
+            usage=vk.BufferUsage.UNIFORM_BUFFER | vk.BufferUsage.STORAGE_BUFFER | vk.BufferUsage.SHADER_DEVICE_ADDRESS,
+            label=label,
         )
 
     def mesh(self, *attributes: ArrayLike, indices: ArrayLike | None = None, label: str = "mesh") -> Mesh:
@@ -78,6 +81,12 @@ class Renderer:
         """Shaders are SPIR-V or paths of `.spv` files. `state` goes to `Device.create_graphics_pipeline`."""
         create = self.device.create_shader_module
         return Program(self.device, vertex=create(vertex), fragment=create(fragment), **state)
+
+    def kernel(self, shader: _Code, **options: Any) -> Kernel:
+        """A compute shader, as SPIR-V or the path of a `.spv` file. `options` go to `EntryPoint`."""
+        return Kernel(
+            self.device.create_compute_pipeline(vk.EntryPoint(self.device.create_shader_module(shader), **options))
+        )
 
     def render_pass(
         self, target: Target, *, clear: Sequence[float] | None = (0, 0, 0, 1), label: str | None = None

@@ -40,7 +40,7 @@ class Texture:
     def read(self) -> NDArray[Any]:
         """Wait for the GPU, and return the largest level: rows from the top, channels as the format has them."""
         image, device, layout = self.image, self.image.device, format_layout(self.image.format)
-        width, height = image.size
+        width, height = self.view.size
         buffer = device.create_buffer(
             size=width * height * layout.size, usage=vk.BufferUsage.TRANSFER_DST, label="read-back"
         )

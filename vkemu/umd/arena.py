@@ -22,6 +22,9 @@ class Piece:
         self.address, self.size = slab.address + offset, size
         self._bytes = slab.bytes[offset : offset + size]
 
+    def read(self) -> bytearray:
+        return bytearray(self._bytes.tobytes())
+
     def write(self, data: bytes | bytearray, offset: int = 0) -> None:
         self._bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 

@@ -1,6 +1,6 @@
 """Lays out descriptor sets, and encodes the descriptors in them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.descriptors import (
@@ -9,22 +9,22 @@ from vkemu.hw.spec.descriptors import (
     Filtering,
     ImageDescriptor,
     SamplerDescriptor,
+    Shape,
     Tag,
     Wrap,
 )
+from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.layout import Struct
-from vkemu.hw.spec.state import Surface
-from vkemu.umd.compiler.interface import Placement
+from vkemu.hw.spec.state import Compare
+from vkemu.umd.compiler.interface import Placement, Resource
+from vkemu.umd.images import MipChain
 from vkemu.umd.translate import to_hardware
-from vkemu.umd.vk import DescriptorType, Filter, SamplerAddressMode, SamplerMipmapMode
+from vkemu.umd.vk import CompareOp, DescriptorType, Filter, SamplerAddressMode, SamplerMipmapMode
 
-# How many hardware descriptors each type takes.
-_SLOTS = {
-    DescriptorType.UNIFORM_BUFFER: 1,
-    DescriptorType.STORAGE_BUFFER: 1,
-    DescriptorType.SAMPLED_IMAGE: 1,
-    DescriptorType.SAMPLER: 1,
-    DescriptorType.COMBINED_IMAGE_SAMPLER: 2,
+# A set's dynamic offsets are added to a copy of its descriptors, so the hardware has no dynamic kind.
+DYNAMIC_TYPES = {
+    DescriptorType.UNIFORM_BUFFER_DYNAMIC: DescriptorType.UNIFORM_BUFFER,
+    DescriptorType.STORAGE_BUFFER_DYNAMIC: DescriptorType.STORAGE_BUFFER,
 }
 
 
@@ -32,9 +32,11 @@ def lay_out_set(bindings: Mapping[int, tuple[DescriptorType, int]]) -> tuple[dic
     """Given each binding's type and count, returns its place, and the size of the set."""
     placements, size = {}, 0
     for binding, (kind, count) in sorted(bindings.items()):
-        if kind not in _SLOTS:
+        if kind >= DescriptorType.INPUT_ATTACHMENT:
             raise UnsupportedError(f"DescriptorType.{kind.name}")
-        placements[binding] = Placement(size, _SLOTS[kind] * DESCRIPTOR_SIZE, count)
+        placements[binding] = Placement(
+            size, (1 + (kind is DescriptorType.COMBINED_IMAGE_SAMPLER)) * DESCRIPTOR_SIZE, count
+        )
         size += placements[binding].stride * count
     return placements, size
 
@@ -47,14 +49,43 @@ def encode_buffer(address: int, size: int) -> bytes:
     return _padded(BufferDescriptor(tag=Tag.BUFFER, size=size, address=address))
 
 
-def encode_image(first: Surface, levels: int) -> bytes:
-    return _padded(ImageDescriptor(tag=Tag.IMAGE, levels=levels, **vars(first)))
+def encode_image(chain: MipChain, address: int, levels: range) -> bytes:
+    first, slices = chain.surface(address, levels[0]), chain.extent(levels[0])[2]
+    return _padded(ImageDescriptor(tag=Tag.IMAGE, shape=chain.shape, levels=len(levels), slices=slices, **vars(first)))
+
+
+def encode_texel_buffer(address: int, texels: int, format: TexelFormat) -> bytes:
+    return _padded(
+        ImageDescriptor(
+            tag=Tag.IMAGE,
+            format=format,
+            shape=Shape.BUFFER,
+            levels=1,
+            width=texels,
+            height=1,
+            slices=1,
+            address=address,
+        )
+    )
+
+
+def inferred_placements(resources: Iterable[Resource]) -> dict[tuple[int, int], Placement]:
+    """Where a layout of just these resources would put them."""
+    sets: dict[int, dict[int, tuple[DescriptorType, int]]] = {}
+    for each in sorted(resources, key=lambda each: each.elements):
+        sets.setdefault(each.set, {})[each.binding] = each.type, each.elements
+    return {
+        (index, binding): place
+        for index, bindings in sets.items()
+        for binding, place in lay_out_set(bindings)[0].items()
+    }
 
 
 def encode_sampler(
     filters: tuple[Filter, Filter],
     mipmap_mode: SamplerMipmapMode,
-    address_modes: tuple[SamplerAddressMode, SamplerAddressMode],
+    address_modes: Sequence[SamplerAddressMode],
+    compare_op: CompareOp,
     lod_bias: float,
     lod_range: tuple[float, float],
 ) -> bytes:
@@ -63,6 +94,7 @@ def encode_sampler(
         minify_linear=filters[1] == Filter.LINEAR,
         mip_linear=mipmap_mode == SamplerMipmapMode.LINEAR,
         wrap=[to_hardware(Wrap, mode) for mode in address_modes],
+        compare=to_hardware(Compare, compare_op),
     )
     low, high = lod_range
     return _padded(

@@ -1,15 +1,15 @@
 """The user-mode driver's state for one device."""
 
-from vkemu.hw.spec.profile import Profile
 from vkemu.kmd.driver import KernelDriver
 from vkemu.trace import Tracer
 from vkemu.umd.arena import Arena
+from vkemu.umd.shaders import CompilerSettings
 
 
 class UserDriver:
-    def __init__(self, profile: Profile, threads: int | None, tracer: Tracer | None) -> None:
-        self.profile, self.tracer = profile, tracer
-        self.kernel = KernelDriver(profile, threads=threads, tracer=tracer)
+    def __init__(self, compiler: CompilerSettings, threads: int | None, tracer: Tracer | None) -> None:
+        self.compiler, self.tracer = compiler, tracer
+        self.kernel = KernelDriver(compiler.profile, threads=threads, tracer=tracer)
         space = self.kernel.user_space
         self.shaders = Arena(space, "shader binaries")
         self.descriptors = Arena(space, "descriptor sets")

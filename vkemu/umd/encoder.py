@@ -109,6 +109,9 @@ class CommandEncoder:
             )
         )
 
+    def dispatch(self, groups: Sequence[int] = (), indirect: int = 0) -> None:
+        self.emit(packets.Dispatch(indirect=indirect, groups=list(groups)))
+
     def barrier(self, source: PipelineStage, destination: PipelineStage) -> None:
         for packet in lower_barrier(source, destination):
             self.emit(packet)

@@ -2,14 +2,10 @@
 
 from collections.abc import Mapping
 
-from vkemu.errors import UnsupportedError
 from vkemu.hw.spec import packets, state
-from vkemu.hw.spec.binary import Program, Stage
+from vkemu.hw.spec.binary import ShaderHeader, Stage
 from vkemu.hw.spec.formats import TexelFormat
-from vkemu.hw.spec.limits import MAX_SHADER_BYTES, MAX_VERTEX_ATTRIBUTES
-from vkemu.umd.compiler import compile_shader
-from vkemu.umd.compiler.interface import Placement
-from vkemu.umd.compiler.ir import Shader
+from vkemu.hw.spec.limits import MAX_VERTEX_ATTRIBUTES
 from vkemu.umd.driver import UserDriver
 from vkemu.umd.pipeline_state import Blend, DepthTest, FixedState
 from vkemu.umd.translate import to_hardware
@@ -17,33 +13,25 @@ from vkemu.umd.vk import BlendFactor, BlendOp, CompareOp, CullMode, FrontFace, V
 
 
 class BakedPipeline:
-    def __init__(
-        self,
-        driver: UserDriver,
-        shaders: list[Shader],
-        placements: Mapping[tuple[int, int], Placement],
-        fixed: FixedState,
-    ) -> None:
-        fixed_packets = [_vertex_layout(fixed), _raster_state(fixed), _blend_state(fixed)]
-        self.programs = {shader.stage: compile_shader(shader, placements, driver.profile) for shader in shaders}
-        self._binaries = {stage: driver.shaders.store(_encode(program)) for stage, program in self.programs.items()}
-        addresses = {stage: binary.address for stage, binary in self._binaries.items()}
-        self.packets = [
-            packets.SetShaders(vertex=addresses[Stage.VERTEX], fragment=addresses.get(Stage.FRAGMENT, 0)),
-            *fixed_packets,
-        ]
+    """A compute pipeline has no fixed-function state."""
+
+    def __init__(self, driver: UserDriver, binaries: Mapping[Stage, bytes], fixed: FixedState | None) -> None:
+        self.binaries = binaries
+        self._pieces = {stage: driver.shaders.store(binary) for stage, binary in binaries.items()}
+        addresses = {stage: piece.address for stage, piece in self._pieces.items()}
+        self.packets: list[packets.Packet]
+        if fixed is None:
+            self.packets = [packets.SetComputeShader(address=addresses[Stage.COMPUTE])]
+        else:
+            shaders = packets.SetShaders(vertex=addresses[Stage.VERTEX], fragment=addresses.get(Stage.FRAGMENT, 0))
+            self.packets = [shaders, _vertex_layout(fixed), _raster_state(fixed), _blend_state(fixed)]
         if driver.tracer:
-            for stage, program in self.programs.items():
-                header = program.header
-                summary = f"{header.scalar_registers} scalar and {header.vector_registers} vector registers"
-                detail = f"{len(program.instructions)} instructions, {summary}, at {addresses[stage]:#x}"
-                driver.tracer.record("umd", "compile", f"{stage.name.lower()} shader: {detail}")
-
-
-def _encode(program: Program) -> bytes:
-    if len(binary := program.encode()) > MAX_SHADER_BYTES:
-        raise UnsupportedError(f"shader binaries larger than {MAX_SHADER_BYTES} bytes")
-    return binary
+            for stage, binary in binaries.items():
+                header = ShaderHeader.decode(binary)
+                registers = f"{header.scalar_registers} scalar and {header.vector_registers} vector registers"
+                driver.tracer.record(
+                    "umd", "shader", f"{stage.name.lower()}: {len(binary)} bytes at {addresses[stage]:#x}, {registers}"
+                )
 
 
 def _vertex_layout(fixed: FixedState) -> packets.Packet:

@@ -5,6 +5,7 @@ from vkemu.hw.backend.quads import COVERAGE_SHIFT
 from vkemu.hw.jit.kernel import address_of, at, call, count_bits, fetch_and_add, kernel, lowest_bit
 from vkemu.hw.memory.port import has_faulted
 from vkemu.hw.records import REGION_BITS, REGION_SIZE, Batch, DrawState, Worker
+from vkemu.hw.spec.immediates import System
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, WAVE_QUADS
 from vkemu.hw.spec.registers import Client
 from vkemu.hw.surfaces import surface_size
@@ -16,13 +17,13 @@ def _run_wave(worker: Worker, first: int, quad_count: int) -> None:
     pipeline, counters, lanes = at(worker.draw, DrawState).pipeline, worker.counters, 0
     for quad in range(WAVE_QUADS):
         lanes |= (worker.queue.positions[first + quad] >> COVERAGE_SHIFT) << 4 * quad
-    worker.core.discarded = 0
+    worker.core.system[System.LIVE.value] = lanes
     call(pipeline.interpolate, worker, first)
     call(pipeline.fragment_shader, worker.core, (1 << 4 * quad_count) - 1)
     counters.shader_waves += 1
     counters.raster_quads_shaded += quad_count
     counters.raster_fragments_shaded += count_bits(lanes)
-    lanes &= ~worker.core.discarded
+    lanes = worker.core.system[System.LIVE.value]
     if pipeline.late_depth:
         lanes = call(pipeline.late_depth, worker, first, lanes)
     for target in range(pipeline.blend_count):

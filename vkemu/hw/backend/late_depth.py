@@ -6,7 +6,7 @@ from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.raster import depth
 from vkemu.hw.records import Batch, DepthKey, Worker
 from vkemu.hw.spec.formats import LAYOUTS
-from vkemu.hw.spec.isa import Slot
+from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
 
 

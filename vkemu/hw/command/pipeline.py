@@ -4,7 +4,8 @@ from vkemu.hw.jit.kernel import address_of, at, call, count_bits, kernel, zero_b
 from vkemu.hw.memory.port import has_faulted, read, report_fault
 from vkemu.hw.records import Batch, BlendKey, CommandProcessor, DepthKey, Pipeline, RoutineKind
 from vkemu.hw.spec.binary import ShaderHeader, Stage, Varyings
-from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_SHADER_BYTES
+from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_GROUP_COUNT, MAX_SHADER_BYTES
+from vkemu.hw.spec.packets import Dispatch
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.state import Compare, VertexLayout
 
@@ -66,10 +67,9 @@ def bind_pipeline(processor: CommandProcessor) -> int:
     depth.state = registers.state.raster.depth
     depth.exported = header.exports_depth
     tests_depth = depth.format and (depth.state.write or depth.state.compare != Compare.ALWAYS.value)
-    # Early Z would write the depth of a fragment that is then discarded, or test a depth that is then replaced.
-    is_late = (
-        tests_depth and not header.early_tests and (header.exports_depth or (header.discards and depth.state.write))
-    )
+    # Early Z would test a depth that is then replaced, skip a store, or write the depth of a discarded fragment.
+    needs_shader = header.exports_depth or header.writes_memory or (header.discards and depth.state.write)
+    is_late = tests_depth and needs_shader and not header.early_tests
     if is_late:
         pipeline.varyings.position = 1
         pipeline.late_depth = _find(processor, RoutineKind.LATE_DEPTH.value, address_of(depth), DepthKey.SIZE)
@@ -82,3 +82,20 @@ def bind_pipeline(processor: CommandProcessor) -> int:
     pipeline.vertex_export = _find(processor, RoutineKind.VERTEX_EXPORT.value, varyings, Varyings.SIZE)
     pipeline.interpolate = _find(processor, RoutineKind.INTERPOLATE.value, varyings, Varyings.SIZE)
     return 0
+
+
+def bind_dispatch(processor: CommandProcessor, packet: Dispatch) -> int:
+    """Make the dispatch the batch's work. Returns 0 if its counts are illegal."""
+    grid, registers = at(processor.batch, Batch).grid, processor.registers
+    grid.groups = packet.groups
+    if packet.indirect:
+        read(processor.port, packet.indirect, address_of(grid.groups), 12)
+    if max(grid.groups[0], grid.groups[1], grid.groups[2]) > MAX_GROUP_COUNT or registers.in_pass:
+        return 0
+    grid.shader = _load_shader(processor, registers.compute_shader, Stage.COMPUTE.value)
+    grid.lanes = at(address_of(processor.binary), ShaderHeader).workgroup_lanes
+    grid.command = packet.command
+    grid.user_data = registers.state.user_data
+    grid.group_count = 0 if has_faulted(processor.port) else grid.groups[0] * grid.groups[1] * grid.groups[2]
+    processor.counters.command_dispatches += 1
+    return 1

@@ -76,6 +76,8 @@ def _set_state(registers: ContextRegisters, packet: int, opcode: int) -> bool:
         state.vertex_buffers[binding.slot] = binding.buffer
     elif opcode == packets.SetIndexBuffer.OPCODE:
         state.indices = at(packet, packets.SetIndexBuffer)
+    elif opcode == packets.SetComputeShader.OPCODE:
+        registers.compute_shader = at(packet, packets.SetComputeShader).address
     elif opcode == packets.SetViewport.OPCODE:
         state.viewport = at(packet, packets.SetViewport).transform
     elif opcode == packets.SetScissor.OPCODE:
@@ -133,7 +135,7 @@ def _execute(processor: CommandProcessor) -> int:
         if legal and not add_draw(processor, draw):
             return Stop.BATCH.value
         processor.counters.command_draws += 1
-    elif packets.SetShaders.OPCODE <= opcode <= packets.SetUserData.OPCODE:
+    elif packets.SetShaders.OPCODE <= opcode <= packets.SetComputeShader.OPCODE:
         legal = _set_state(registers, packet, opcode)
     elif batch.draw_count or batch.clear:  # Every other packet comes after the work before it.
         return Stop.BATCH.value
@@ -141,6 +143,8 @@ def _execute(processor: CommandProcessor) -> int:
         legal = _begin_pass(processor, at(packet, packets.BeginPass))
     elif opcode == packets.EndPass.OPCODE:
         registers.in_pass = 0
+    elif opcode == packets.Dispatch.OPCODE:
+        legal = call(services.bind_dispatch, processor, packet) != 0
     elif opcode == packets.CopyBuffer.OPCODE:
         legal = call(services.copy_buffer, processor, packet) != 0
     elif opcode == packets.CopySurface.OPCODE:
@@ -152,6 +156,8 @@ def _execute(processor: CommandProcessor) -> int:
     if not legal:
         report_fault(processor.port, FaultKind.ILLEGAL_STATE.value, processor.packet_address)
     processor.holding = 0
+    if batch.grid.group_count:
+        return Stop.BATCH.value
     return Stop.FENCE.value if opcode == packets.SignalFence.OPCODE else Stop.BUDGET.value
 
 

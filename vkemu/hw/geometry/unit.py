@@ -5,6 +5,7 @@ from typing import Annotated
 from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read
 from vkemu.hw.records import VERTEX_CACHE_ENTRIES, Batch, Chunk, DrawState, Slice, Worker
+from vkemu.hw.spec.immediates import System
 from vkemu.hw.spec.layout import U8, U16, U32, Struct
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, WAVE_LANES
 from vkemu.hw.spec.registers import Client
@@ -86,6 +87,7 @@ def _run_slice(worker: Worker, batch: Batch, chunk: Chunk, piece: Slice) -> None
             return
         lanes = (1 << min(vertex_count - first, WAVE_LANES)) - 1
         call(pipeline.vertex_fetch, worker, first, lanes, state.draw.first_instance + piece.instance)
+        worker.core.system[System.LIVE.value] = lanes
         call(pipeline.vertex_shader, worker.core, lanes)
         call(pipeline.vertex_export, worker, first, varyings + first * pipeline.vertex_stride)
         worker.counters.shader_waves += 1

@@ -7,7 +7,7 @@ from vkemu.hw.memory.window import Window
 from vkemu.hw.records import DrawState, Worker
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.formats import LAYOUTS
-from vkemu.hw.spec.isa import Slot
+from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import MAX_VERTEX_BUFFERS, WAVE_LANES
 from vkemu.hw.spec.state import VertexLayout
 

@@ -230,6 +230,9 @@ if TYPE_CHECKING:
     def fetch_and_add(counter: object, amount: int) -> int:
         """Add atomically to the first 64 bits of a struct, and return what they held."""
 
+    def swap_if_equal(address: int, size: int, expected: int, new: int) -> int:
+        """Compare and swap 4 or 8 aligned bytes atomically. Returns what they held, extended by its sign."""
+
     def lowest_bit(bits: int) -> int:
         """The position of the lowest bit that is set."""
 
@@ -277,6 +280,23 @@ else:
             return builder.atomic_rmw("add", builder.inttoptr(values[0], _I64.as_pointer()), values[1], "seq_cst")
 
         return types.int64(counter, types.int64), generate
+
+    @intrinsic
+    def swap_if_equal(typing_context, address, size, expected, new):
+        def generate(context, builder, typing, values):
+            results = []
+            with builder.if_else(builder.icmp_signed("==", values[1], _I64(4))) as branches:
+                for branch, word in zip(branches, (ir.IntType(32), _I64), strict=True):
+                    with branch:
+                        pointer = builder.inttoptr(values[0], word.as_pointer())
+                        pair = builder.cmpxchg(pointer, *(builder.trunc(each, word) for each in values[2:]), "seq_cst")
+                        results.append((builder.sext(builder.extract_value(pair, 0), _I64), builder.block))
+            held = builder.phi(_I64)
+            for result in results:
+                held.add_incoming(*result)
+            return held
+
+        return types.int64(*[types.int64] * 4), generate
 
     @intrinsic
     def lowest_bit(typing_context, bits):

@@ -21,7 +21,7 @@ class Kind:
     floating: bool = False
 
     def llvm(self, width: int = 1) -> Any:
-        element = ir.FloatType() if self.floating else ir.IntType(self.bits)
+        element = {32: ir.FloatType(), 64: ir.DoubleType()}[self.bits] if self.floating else ir.IntType(self.bits)
         return element if width == 1 else ir.VectorType(element, width)
 
     def suffix(self, width: int = 1) -> str:
@@ -31,6 +31,7 @@ class Kind:
 
 BOOL, U8, U16, U32 = Kind(1), Kind(8), Kind(16), Kind(32)
 I32, I64, F32 = Kind(32, signed=True), Kind(64, signed=True), Kind(32, signed=True, floating=True)
+U64, F64 = Kind(64), Kind(64, signed=True, floating=True)
 
 Operand: TypeAlias = "Value | int | float"
 
@@ -173,6 +174,8 @@ class Value:
             convert = self.builder.fptosi if kind.signed else self.builder.fptoui
         elif kind.bits == self.kind.bits:
             return Value(self.builder, self.llvm, kind, self.width)
+        elif kind.floating:
+            convert = self.builder.fptrunc if kind.bits < self.kind.bits else self.builder.fpext
         elif kind.bits < self.kind.bits:
             convert = self.builder.trunc
         else:
@@ -216,7 +219,13 @@ class Value:
 
     def lowest_bit(self) -> Value:
         """The position of the lowest bit that is set; the number of bits if none is."""
-        name = f"llvm.cttz.{self.kind.suffix(self.width)}"
+        return self._count_zeros("cttz")
+
+    def leading_zeros(self) -> Value:
+        return self._count_zeros("ctlz")
+
+    def _count_zeros(self, name: str) -> Value:
+        name = f"llvm.{name}.{self.kind.suffix(self.width)}"
         return self.like(intrinsic(self.builder, name, self.llvm.type, self.llvm, BOOL.llvm()(0)))
 
     def compress(self, keep: Value) -> Value:

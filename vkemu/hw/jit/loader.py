@@ -14,8 +14,8 @@ from functools import cache
 import llvmlite
 import llvmlite.binding as llvm
 
+from vkemu import disk_cache as disk
 from vkemu.errors import Error
-from vkemu.hw.jit import cache as disk
 
 ENTRY = "entry"  # What a generator calls the one function that it wants to export.
 
@@ -57,11 +57,12 @@ def load(recipe: Recipe) -> int:
         key = hashlib.sha256(repr((recipe.title, recipe.state, versions, llvmlite.__version__, host())).encode())
         if key.digest() not in _addresses:
             symbol = f"vkemu_{key.hexdigest()[:32]}"
-            code = disk.read(key.digest())
+            folder = disk.cache_folder() / "code"
+            code = disk.read(folder, key.digest())
             if code is None:
                 _log.info("compiling %s", recipe.title)
                 code = compile_object(recipe.generate(), host(), symbol)
-                disk.write(key.digest(), code)
+                disk.write(folder, key.digest(), code)
             engine = _engine()
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()

@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U8, U16, U32, Kind, Operand, Value, constant, intrinsic
 from vkemu.hw.jit.loader import ENTRY
-from vkemu.hw.spec.layout import Array, Layout, Scalar, Struct
+from vkemu.hw.spec.layout import Layout, Scalar, Struct
 
 _KINDS = {"B": U8, "H": U16, "I": U32, "i": I32, "q": I64, "f": F32}
 _POINTER = ir.PointerType()
@@ -29,13 +29,22 @@ def store(address: Value, value: Value) -> None:
 def gather(base: Value, offsets: Value, kind: Kind, mask: Value | None = None) -> Value:
     """Load from `base` plus a signed 32-bit byte offset for each lane. Lanes outside `mask` get zero."""
     builder, width = base.builder, offsets.width
-    pointers = builder.gep(_pointer(base), [offsets.llvm], source_etype=U8.llvm())
-    pointers.type = ir.VectorType(_POINTER, width)
     lanes = constant(builder, 1, BOOL, width) if mask is None else mask
-    name = f"llvm.masked.gather.{kind.suffix(width)}.v{width}p0"
-    result = kind.llvm(width)
-    gathered = intrinsic(builder, name, result, pointers, I32.llvm()(1), lanes.llvm, result(None))
+    name, result = f"llvm.masked.gather.{kind.suffix(width)}.v{width}p0", kind.llvm(width)
+    gathered = intrinsic(builder, name, result, _pointers(base, offsets), I32.llvm()(1), lanes.llvm, result(None))
     return Value(builder, gathered, kind, width)
+
+
+def scatter(base: Value, offsets: Value, value: Value, mask: Value) -> None:
+    """The inverse of `gather`. Where offsets repeat, the highest lane wins."""
+    name = f"llvm.masked.scatter.{value.kind.suffix(value.width)}.v{value.width}p0"
+    intrinsic(base.builder, name, ir.VoidType(), value.llvm, _pointers(base, offsets), I32.llvm()(1), mask.llvm)
+
+
+def _pointers(base: Value, offsets: Value) -> Any:
+    pointers = base.builder.gep(_pointer(base), [offsets.llvm], source_etype=U8.llvm())
+    pointers.type = ir.VectorType(_POINTER, offsets.width)
+    return pointers
 
 
 class Reference:
@@ -186,7 +195,3 @@ class Routine:
         yield pending.get().lowest_bit()
         self.builder.branch(test)
         self.builder.position_at_end(after)
-
-
-def array_at(address: Value, layout: type[Struct]) -> Reference:
-    return Reference(address, Array(layout, 0))

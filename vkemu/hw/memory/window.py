@@ -7,7 +7,7 @@ goes through the page tables by itself: slowly, with the same result, and faulti
 from dataclasses import dataclass
 
 from vkemu.hw.jit.lanes import I32, I64, U32, Kind, Value, join
-from vkemu.hw.jit.routine import Reference, Routine, gather, load, store
+from vkemu.hw.jit.routine import Reference, Routine, gather, load, scatter, store
 from vkemu.hw.spec.limits import WAVE_LANES
 
 
@@ -44,6 +44,16 @@ class Window:
                     for index, word in enumerate(words):
                         word.set(data.pick(range(index, data.width, count)))
         return [[word.get().to(U32) for word in words] for words in results]
+
+    def scatter(self, offsets: Value, size: int, words: list[Value], mask: Value) -> None:
+        """The inverse of `gather`."""
+        with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
+            with direct:
+                for index, word in enumerate(words):
+                    scatter(self.host + 4 * index, offsets, word.to(Kind(8 * min(size, 4))), mask)
+            with by_port:
+                store(self.core.lane_data.host, _interleave(words, size))
+                self._transfer(offsets, mask.bits(), size, write=True)
 
     def load_runs(self, offsets: Value, size: int) -> list[Value]:
         """Load four adjacent texels of `size` bytes at each of up to eight offsets."""

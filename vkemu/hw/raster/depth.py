@@ -35,6 +35,8 @@ def test(key: DepthKey, depth: Value, stored: Value) -> tuple[Value, Value]:
     if not LAYOUTS[key.format].is_depth:
         raise ValueError(f"{key.format.name} is not a depth format")
     (packed,) = texels.pack(LAYOUTS[key.format], [depth.view(F32).clamp(0, 1)])
-    if key.state.compare in _TESTS:
-        return _TESTS[key.state.compare](packed.view(I32), stored.view(I32)), packed
-    return constant(depth.builder, key.state.compare is Compare.ALWAYS, BOOL, depth.width), packed
+    return compare(key.state.compare, packed.view(I32), stored.view(I32)), packed
+
+
+def compare(how: Compare, new: Value, stored: Value) -> Value:
+    return _TESTS[how](new, stored) if how in _TESTS else constant(new.builder, how is Compare.ALWAYS, BOOL, new.width)

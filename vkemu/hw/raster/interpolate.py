@@ -13,7 +13,7 @@ from vkemu.hw.jit.routine import Reference, Routine, load
 from vkemu.hw.raster.depth import evaluate_plane
 from vkemu.hw.records import Primitive, Worker
 from vkemu.hw.spec.binary import Varyings
-from vkemu.hw.spec.isa import Slot
+from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import WAVE_LANES, WAVE_QUADS
 
 # Given how to find four floats from a primitive, gives each of the four for every lane.

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 
 from vkemu.hw.jit import maths
-from vkemu.hw.jit.lanes import F32, I32, U32, Kind, Value
+from vkemu.hw.jit.lanes import F32, F64, Kind, Value
 
 
 def _signed_divide(a: Value, b: Value) -> Value:
@@ -13,30 +13,34 @@ def _signed_divide(a: Value, b: Value) -> Value:
     return b.equals(-1).select(-a, quotient)
 
 
-def _saturating(kind: Kind) -> Callable[[Value], Value]:
-    low, high = (-(2.0**31), 2.0**31) if kind.signed else (0.0, 2.0**32)
-
+def _saturating(*, signed: bool) -> Callable[[Value], Value]:
     def convert(a: Value) -> Value:
-        largest_float_below = high - high * 2.0**-24
-        inside = a.equals(a).select(a, 0).clamp(low, largest_float_below).to(kind)
-        return (a >= high).select(int(high) - 1, inside)
+        high = 2.0 ** (a.kind.bits - signed)
+        too_large = a >= high
+        inside = (too_large | a.differs(a)).select(0, a).maximum(-high * signed).to(Kind(a.kind.bits, signed))
+        return too_large.select(int(high) - 1, inside)
 
     return convert
+
+
+def _to_float(a: Value) -> Value:
+    return a.to(F32 if a.kind.bits == 32 else F64)
 
 
 def _intrinsic(name: str) -> Callable[[Value], Value]:
     return lambda a: a.apply(name)
 
 
+# A 64-bit instruction has the entry of its 32-bit twin.
 OPERATIONS: dict[str, Callable[..., Value]] = {
     "mov": lambda a: a,
     "select": lambda a, b, c: a.differs(0).select(b, c),
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
-    "shl": lambda a, b: a << (b & 31),
-    "shr": lambda a, b: a >> (b & 31),
-    "sar": lambda a, b: a >> (b & 31),
+    "shl": lambda a, b: a << (b & b.kind.bits - 1),
+    "shr": lambda a, b: a >> (b & b.kind.bits - 1),
+    "sar": lambda a, b: a >> (b & b.kind.bits - 1),
     "iadd": operator.add,
     "isub": operator.sub,
     "imul": operator.mul,
@@ -64,10 +68,18 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "log2": maths.log2,
     "sin": maths.sine,
     "cos": lambda a: maths.sine(a, half_turns=0.5),
-    "i2f": lambda a: a.to(F32),
-    "u2f": lambda a: a.to(F32),
-    "f2i": _saturating(I32),
-    "f2u": _saturating(U32),
+    "i2f": _to_float,
+    "u2f": _to_float,
+    "f2i": _saturating(signed=True),
+    "f2u": _saturating(signed=False),
+    "f2h": maths.float_to_half,
+    "h2f": maths.half_to_float,
+    "f2d": lambda a: a.to(F64),
+    "d2f": lambda a: a.to(F32),
+    "count_bits": _intrinsic("ctpop"),
+    "reverse_bits": _intrinsic("bitreverse"),
+    "lowest_bit": lambda a: a.equals(0).select(-1, a.lowest_bit()),
+    "highest_bit": lambda a: 31 - a.leading_zeros(),
     "ieq": Value.equals,
     "ine": Value.differs,
     "ilt": operator.lt,

@@ -2,15 +2,17 @@
 
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, share, zero_bytes
 from vkemu.hw.memory.port import read, report_fault
-from vkemu.hw.records import BufferEntry, RoutineKind, SampleKey, ShaderCore, TextureEntry
+from vkemu.hw.records import BufferEntry, RoutineKind, ShaderCore, TextureEntry, TextureKey
 from vkemu.hw.spec.descriptors import (
     DESCRIPTOR_SIZE,
     MAX_RESOURCE_BYTES,
     BufferDescriptor,
     ImageDescriptor,
     SamplerDescriptor,
+    Shape,
     Tag,
 )
+from vkemu.hw.spec.immediates import TEXTURE_MASK, Texture
 from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SURFACE_SIZE
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.tiling import padded_texels
@@ -29,6 +31,7 @@ def fill_buffer_entry(core: ShaderCore, entry: BufferEntry, handle: int) -> int:
     entry.address = descriptor.address
     entry.size = descriptor.size
     entry.span = call(core.port.services.span, core.port, entry.address, entry.size, 0)
+    entry.writable_span = call(core.port.services.span, core.port, entry.address, entry.size, 1)
     entry.reach = entry.size if entry.span else 0
     return 0
 
@@ -38,49 +41,55 @@ def _lay_out_levels(entry: TextureEntry, image: ImageDescriptor) -> int:
     """Returns the size of the whole chain, or 0 if the descriptor is illegal."""
     if image.tag != Tag.IMAGE.value or not 1 <= image.levels <= MAX_MIP_LEVELS:
         return 0
-    if min(image.width, image.height) < 1 or max(image.width, image.height) > MAX_SURFACE_SIZE:
+    if image.shape == Shape.BUFFER.value:
+        entry.level_offsets[0] = 0
+        size = image.width * texel_size(image.format) * (image.levels == image.height == image.slices == 1)
+        return size if size <= MAX_RESOURCE_BYTES else 0
+    if min(image.width, image.height, image.slices) < 1 or max(image.width, image.height) > MAX_SURFACE_SIZE:
         return 0
     size = 0
     for level in range(image.levels):
         entry.level_offsets[level] = size
-        size += padded_texels(max(image.width >> level, 1), max(image.height >> level, 1)) * texel_size(image.format)
+        slices = max(image.slices >> level, 1) if image.shape == Shape.VOLUME.value else image.slices
+        texels = padded_texels(max(image.width >> level, 1), max(image.height >> level, 1))
+        size += texels * slices * texel_size(image.format)
     return size if size <= MAX_RESOURCE_BYTES else 0
 
 
-def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int, sampler_handle: int) -> int:
-    """Leaves the entry's routine 0 after a fault."""
+def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int, use: int) -> int:
+    """`use` is the operation << 32 | the sampler's handle. Leaves the entry's routine 0 after a fault."""
     port, data = core.port, address_of(core.descriptor_data)
     image, sampler = at(data, ImageDescriptor), at(data + DESCRIPTOR_SIZE, SamplerDescriptor)
+    operation, sampler_handle = use >> 32, use & 0xFFFFFFFF
+    filters = operation & TEXTURE_MASK < Texture.LOAD.value
     read(port, image_handle, address_of(image), DESCRIPTOR_SIZE)
-    read(port, sampler_handle, address_of(sampler), DESCRIPTOR_SIZE)
+    zero_bytes(address_of(sampler), DESCRIPTOR_SIZE)
+    read(port, sampler_handle, address_of(sampler), DESCRIPTOR_SIZE if filters else 0)
     entry.tag = core.item | image_handle
-    entry.sampler = sampler_handle
+    entry.sampler = use
     entry.routine = 0
     size = _lay_out_levels(entry, image)
-    if size and sampler.tag == Tag.SAMPLER.value:
-        key = at(data + 2 * DESCRIPTOR_SIZE, SampleKey)
-        key.format = image.format
+    if size and (sampler.tag == Tag.SAMPLER.value or not filters):
+        key = at(data + 2 * DESCRIPTOR_SIZE, TextureKey)
+        key.operation, key.format, key.shape = operation, image.format, image.shape
         key.filtering = sampler.filtering
-        entry.routine = call(port.services.find_routine, port, RoutineKind.SAMPLE.value, key, SampleKey.SIZE)
+        entry.routine = call(port.services.find_routine, port, RoutineKind.TEXTURE.value, key, TextureKey.SIZE)
     if not entry.routine:
-        report_fault(port, FaultKind.ILLEGAL_DESCRIPTOR.value, sampler_handle if size else image_handle)
+        report_fault(port, FaultKind.ILLEGAL_DESCRIPTOR.value, sampler_handle if size and filters else image_handle)
         return 0
     entry.address = image.address
-    entry.span = call(port.services.span, port, image.address, size, 0)
-    entry.width = image.width
-    entry.height = image.height
+    entry.span = call(port.services.span, port, image.address, size, operation == Texture.STORE.value)
+    entry.width, entry.height, entry.slices = image.width, image.height, image.slices
     entry.last_level = image.levels - 1
-    entry.lod_bias = sampler.lod_bias
-    entry.min_lod = sampler.min_lod
-    entry.max_lod = sampler.max_lod
+    entry.lod_bias, entry.min_lod, entry.max_lod = sampler.lod_bias, sampler.min_lod, sampler.max_lod
     return 0
 
 
-def load_uniform(core: ShaderCore, entry: BufferEntry, handle: int, offset: int, words: int) -> int:
-    """A scalar load that missed. Returns the host address of its words."""
+def load_uniform(core: ShaderCore, entry: BufferEntry, handle: int, offset: int, size: int) -> int:
+    """A scalar load that missed. Returns the host address of its data. A word that is not wholly inside is zero."""
     if entry.tag != core.item | handle:
         call(core.port.services.fill_buffer_entry, core, entry, handle)
     data = address_of(core.lane_data)
-    zero_bytes(data, 4 * words)
-    read(core.port, entry.address + offset, data, min(4 * words, entry.size - offset & ~3))
+    zero_bytes(data, size)
+    read(core.port, entry.address + offset, data, min(size, entry.size - offset & -min(size, 4)))
     return data

@@ -1,21 +1,27 @@
-"""Translates a shader binary to one host function that runs a wave: `function(core, exec)`.
+"""Translates a shader binary to one host function that runs a wave: `function(core, lanes)`.
 
 Each register becomes a variable, scalar or 32 lanes wide, and each basic block an LLVM block. The
 host code follows the binary instruction for instruction, masks and all.
+
+At a barrier the function saves its live registers and returns the place after it. Called again, it
+goes on from there. At the program's end it returns 0.
 """
 
-from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, Value
-from vkemu.hw.jit.routine import Reference, Routine, Variable, gather, load
-from vkemu.hw.records import Fault, ShaderCore
-from vkemu.hw.shader import resources
-from vkemu.hw.shader.alu import OPERATIONS
-from vkemu.hw.shader.verifier import verify
-from vkemu.hw.spec.binary import EXEC, File, Instruction, Operand, Program
-from vkemu.hw.spec.isa import Pipe
-from vkemu.hw.spec.limits import USER_DATA_WORDS, WAVE_LANES
-from vkemu.hw.spec.registers import FaultKind
+from collections.abc import Iterator
 
-_KINDS = {"f": F32, "i": I32, "u": U32, "b": U32, "t": U32}
+from vkemu.hw.jit.lanes import BOOL, I64, U32, U64, Value
+from vkemu.hw.jit.routine import Reference, Routine, Variable
+from vkemu.hw.records import Fault, ShaderCore, Wave
+from vkemu.hw.shader.alu import OPERATIONS
+from vkemu.hw.shader.lane_instructions import KINDS, LaneInstructions
+from vkemu.hw.shader.liveness import live_registers
+from vkemu.hw.shader.memory_instructions import MemoryInstructions
+from vkemu.hw.spec.binary import EXEC, File, Instruction, Operand, Program
+from vkemu.hw.spec.limits import WAVE_LANES
+from vkemu.hw.spec.opcode import WIDE_LETTERS, Pipe
+from vkemu.hw.spec.registers import FaultKind
+from vkemu.hw.spec.verifier import verify
+
 _FAULT_POLL_INTERVAL = 1 << 16  # Instructions between two looks at whether the engine has stopped.
 
 
@@ -28,21 +34,34 @@ def translate(binary: bytes) -> str:
 
 class _Translator:
     def __init__(self, program: Program) -> None:
-        self.instructions = program.instructions
-        self.routine = Routine(ShaderCore, int)
-        self.core, launched = self.routine.arguments
-        self.registers: dict[Operand, Variable] = {EXEC: self.routine.variable(launched.to(U32))}
-        self.exec_is_launch_mask = not any(EXEC in each.destinations for each in self.instructions)
-        self.executed = self.routine.register(I64)
-        self.next_check = self.routine.variable(self.core.instruction_budget.minimum(_FAULT_POLL_INTERVAL))
-        self.exit = self.routine.block()
+        self.instructions = instructions = program.instructions
+        self.routine = routine = Routine(ShaderCore, int)
+        self.core, launched = routine.arguments
+        self.launched, self.wave = launched.to(U32), Reference(self.core.wave, Wave)
+        self.exec = routine.variable(self.launched)
+        self.registers: dict[Operand, Variable] = {EXEC: self.exec}
+        exec_changes = any(EXEC in each.destinations for each in instructions)
+        self.lanes = LaneInstructions(routine, self.core, self.exec, exec_changes=exec_changes)
+        self.memory = MemoryInstructions(routine, self.core, self.exec)
 
-        starts = {0} | {each.target for each in self.instructions if each.target is not None}
-        starts |= {index + 1 for index, each in enumerate(self.instructions[:-1]) if each.opcode.pipe is Pipe.BRANCH}
-        self.blocks = {start: self.routine.block() for start in sorted(starts)}
+        self.resumes = [index + 1 for index, each in enumerate(instructions) if each.opcode.name == "barrier"]
+        self.live = live_registers(instructions) if self.resumes else []
+        self.budget = self.core.instruction_budget - (self.wave.executed if self.resumes else 0)
+        self.executed, self.place = routine.register(I64), routine.register(I64)
+        self.next_check = routine.variable(self.budget.minimum(_FAULT_POLL_INTERVAL))
+        self.exit = routine.block()
+
+        starts = {0} | {each.target for each in instructions if each.target is not None}
+        starts |= {index + 1 for index, each in enumerate(instructions[:-1]) if each.opcode.pipe is Pipe.BRANCH}
+        self.blocks = {start: routine.block() for start in sorted(starts)}
 
     def run(self) -> str:
         builder, starts = self.routine.builder, list(self.blocks)
+        for place in self.resumes:
+            with self.routine.when(self.wave.resume.equals(place)):
+                for register, array, index in self._saved_at(place):
+                    self._register(register).set(array.vector() if index is None else array[index])
+                builder.branch(self.blocks[place])
         builder.branch(self.blocks[0])
         for start, stop in zip(starts, [*starts[1:], len(self.instructions)], strict=True):
             builder.position_at_end(self.blocks[start])
@@ -53,13 +72,25 @@ class _Translator:
             self._leave_block(stop - 1)
         builder.position_at_end(self.exit)
         self.core.instructions = self.core.instructions + self.executed.get()
-        return self.routine.finish()
+        if self.resumes:
+            self.wave.resume, self.wave.executed = self.place.get(), self.wave.executed + self.executed.get()
+        return self.routine.finish(self.place.get())
+
+    def _saved_at(self, place: int) -> Iterator[tuple[Operand, Reference, int | None]]:
+        """Each live register, and where the wave keeps it. `exec` needs no saving: at a barrier it has every lane."""
+        for register in sorted(self.live[place] - {EXEC}):
+            if register.file is File.VECTOR:
+                yield register, self.wave.vectors[register.value].lanes, None
+            else:
+                yield register, self.wave.scalars, register.value
 
     def _leave_block(self, index: int) -> None:
         builder, last = self.routine.builder, self.instructions[index]
         if last.target is not None and last.target <= index:
             self._check_for_hang()
-        if last.opcode.name == "end":
+        if last.opcode.name == "barrier":
+            self._suspend(index + 1)
+        elif last.opcode.name == "end":
             builder.branch(self.exit)
         elif last.target is None:
             builder.branch(self.blocks[index + 1])
@@ -70,15 +101,25 @@ class _Translator:
             taken = is_zero if last.opcode.name == "jump_zero" else ~is_zero
             builder.cbranch(taken.llvm, self.blocks[last.target], self.blocks[index + 1])
 
+    def _suspend(self, place: int) -> None:
+        self._fault_if(self.exec.get().differs(self.launched), FaultKind.DIVERGENT_BARRIER)
+        for register, array, index in self._saved_at(place):
+            array.assign(self._read(register), index or 0)
+        self.place.set(place)
+        self.routine.builder.branch(self.exit)
+
+    def _fault_if(self, condition: Value, kind: FaultKind) -> None:
+        with self.routine.when(condition, rare=True):
+            self.routine.call(self.core.port.services.report_fault, self.core.port, kind, 0)
+            self.routine.builder.branch(self.exit)
+
     def _check_for_hang(self) -> None:
-        routine, core, executed = self.routine, self.core, self.executed.get()
+        routine, executed = self.routine, self.executed.get()
         with routine.when(executed > self.next_check.get(), rare=True):
-            with routine.when(executed > core.instruction_budget):
-                routine.call(core.port.services.report_fault, core.port, FaultKind.HANG, 0)
+            self._fault_if(executed > self.budget, FaultKind.HANG)
+            with routine.when(Reference(self.core.port.fault, Fault).reports.differs(0)):
                 routine.builder.branch(self.exit)
-            with routine.when(Reference(core.port.fault, Fault).reports.differs(0)):
-                routine.builder.branch(self.exit)
-            self.next_check.set(core.instruction_budget.minimum(executed + _FAULT_POLL_INTERVAL))
+            self.next_check.set(self.budget.minimum(executed + _FAULT_POLL_INTERVAL))
 
     def _register(self, operand: Operand) -> Variable:
         if operand not in self.registers:
@@ -91,56 +132,29 @@ class _Translator:
         value = self._register(operand).get()
         return value.spread(max(width, value.width))
 
-    def _execute(self, instruction: Instruction) -> None:
-        opcode = instruction.opcode
+    def _typed_sources(self, instruction: Instruction) -> Iterator[Value]:
         is_vector = any(source.file is File.VECTOR for source in instruction.sources)
-        width = WAVE_LANES if is_vector and opcode.meaning else 1
-        sources = [
-            self._read(source, width).view(_KINDS[letter])
-            for source, letter in zip(instruction.sources, opcode.sources, strict=True)
-        ]
-        if opcode.meaning:
-            results = [OPERATIONS[opcode.name](*sources)]
+        width = WAVE_LANES if is_vector and instruction.opcode.meaning else 1
+        words = (self._read(source, width) for source in instruction.sources)
+        for letter in instruction.opcode.sources.replace("^", ""):
+            value = next(words)
+            if letter in WIDE_LETTERS:
+                value = value.to(U64) | next(words).to(U64) << 32
+            yield value.view(KINDS[letter])
+
+    def _execute(self, instruction: Instruction) -> None:
+        opcode, name = instruction.opcode, instruction.opcode.name
+        if hasattr(self.memory, name):
+            results = getattr(self.memory, name)(instruction, *map(self._read, instruction.sources)) or []
+        elif name == "merge":
+            results = [
+                self.exec.get().view(BOOL).select(*map(self._read, instruction.sources + instruction.destinations))
+            ]
+        elif opcode.meaning:
+            results = [OPERATIONS[name.removesuffix("64")](*self._typed_sources(instruction))]
         else:
-            results = getattr(self, f"_{opcode.name}")(instruction, *sources) or []
+            results = getattr(self.lanes, name)(instruction, *self._typed_sources(instruction)) or []
+        if results and results[0].kind.bits == 64:
+            results = [results[0].view(U64).to(U32), (results[0].view(U64) >> 32).to(U32)]
         for destination, result in zip(instruction.destinations, results, strict=True):
             self._register(destination).set(-result.to(U32) if result.kind is BOOL else result.view(U32))
-
-    @property
-    def _exec(self) -> Value:
-        return self.registers[EXEC].get()
-
-    def _merge(self, instruction: Instruction, value: Value) -> list[Value]:
-        return [self._exec.view(BOOL).select(value, self._read(instruction.destinations[0]))]
-
-    def _ballot(self, instruction: Instruction, condition: Value) -> list[Value]:
-        return [condition.differs(0).spread(WAVE_LANES).bits() & self._exec]
-
-    def _quad_swizzle(self, instruction: Instruction, value: Value) -> list[Value]:
-        lanes = [lane & ~3 | instruction.immediate >> 2 * (lane & 3) & 3 for lane in range(WAVE_LANES)]
-        return [value.spread(WAVE_LANES).pick(lanes)]
-
-    def _input(self, instruction: Instruction) -> list[Value]:
-        return [self.core.inputs[instruction.immediate].lanes.vector()]
-
-    def _export(self, instruction: Instruction, value: Value) -> None:
-        slot = self.core.outputs[instruction.immediate].lanes
-        value = value.spread(WAVE_LANES)
-        slot.assign(value if self.exec_is_launch_mask else self._exec.view(BOOL).select(value, slot.vector()))
-
-    def _discard(self, instruction: Instruction) -> None:
-        self.core.discarded = self.core.discarded | self._exec
-
-    def _load_user(self, instruction: Instruction, index: Value) -> list[Value]:
-        offset = (index.minimum(USER_DATA_WORDS - 1) * 4).view(I32)
-        base = self.core.user_data
-        return [load(base + offset, U32) if index.width == 1 else gather(base, offset, U32)]
-
-    def _load_buffer(self, instruction: Instruction, handle: Value, offset: Value) -> list[Value]:
-        words = len(instruction.destinations)
-        if handle.width == offset.width == 1:
-            return resources.load_scalar(self.routine, self.core, handle, offset, words)
-        return resources.load_vector(self.routine, self.core, self._exec, handle, offset.spread(WAVE_LANES), words)
-
-    def _sample(self, instruction: Instruction, *sources: Value) -> list[Value]:
-        return resources.sample(self.routine, self.core, self._exec, list(sources), instruction.immediate)

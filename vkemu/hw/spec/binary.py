@@ -13,8 +13,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from vkemu.hw.spec.isa import BY_NUMBER, Opcode, Slot
+import numpy as np
+
+from vkemu.hw.spec.isa import BY_NUMBER
 from vkemu.hw.spec.layout import U8, U16, U32, Bits, Struct
+from vkemu.hw.spec.opcode import Opcode
 
 MAGIC = int.from_bytes(b"VKS1", "little")
 REGISTERS_PER_FILE = 256
@@ -23,6 +26,7 @@ REGISTERS_PER_FILE = 256
 class Stage(IntEnum):
     VERTEX = 0
     FRAGMENT = 1
+    COMPUTE = 2
 
 
 class Varyings(Struct):
@@ -41,11 +45,15 @@ class ShaderHeader(Struct):
     stage: Stage
     discards: U8
     exports_depth: U8
-    early_tests: U8  # Test depth before shading, whatever the two flags above say.
+    writes_memory: U8
+    early_tests: U8  # Test depth before shading, whatever the three flags above say.
     scalar_registers: U16
     vector_registers: U16
     outputs: Bits  # The locations that it exports to.
     varyings: Varyings
+    workgroup_lanes: U32
+    shared_bytes: U32
+    scratch_words: U32
 
 
 class File(IntEnum):
@@ -67,7 +75,8 @@ class Operand(NamedTuple):
         if letter == "t":
             return f"L{self.value}"
         if letter == "f":
-            return f"{struct.unpack('<f', struct.pack('<I', self.value))[0]:.9g}f"
+            number = np.uint32(self.value).view(np.float32)
+            return f"{number!s}f" if np.isfinite(number) else hex(self.value)
         return str(self.value) if self.value < 0x10000 else hex(self.value)
 
 
@@ -96,17 +105,9 @@ class Instruction:
     def __str__(self) -> str:
         operands = [each.text() for each in self.destinations]
         operands += [each.text(letter) for each, letter in zip(self.sources, self.opcode.sources, strict=True)]
-        if self.opcode.name in ("input", "export"):
-            operands.append(slot_name(self.immediate))
-        elif self.opcode.immediates > 1:
-            operands.append(f"imm:{self.immediate}")
-        return f"{self.opcode.name:<12} {', '.join(operands)}".rstrip()
-
-
-def slot_name(slot: int) -> str:
-    if slot >= Slot.VERTEX_INDEX:
-        return Slot(slot).name.lower()
-    return f"{'position' if slot >= Slot.POSITION else f'location{slot // 4}'}.{'xyzw'[slot % 4]}"
+        if self.opcode.immediates:
+            operands.append(self.opcode.immediates.get(self.immediate, f"?{self.immediate}"))
+        return f"{self.opcode.name:<13} {', '.join(operands)}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,6 @@ class Program:
                 raise ValueError(f"byte {offset}: {error}") from None
             instructions.append(instruction)
         return Program(header, tuple(instructions))
-
-    def listing(self) -> str:
-        targets = {instruction.target for instruction in self.instructions}
-        return "\n".join(
-            f"{f'L{index}:' if index in targets else '':<6}{instruction}"
-            for index, instruction in enumerate(self.instructions)
-        )
 
 
 def _decode_instruction(binary: bytes, offset: int) -> tuple[Instruction, int]:

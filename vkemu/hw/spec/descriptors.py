@@ -9,6 +9,7 @@ from typing import Annotated
 
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.layout import F32, U8, U16, U32, Address, Struct
+from vkemu.hw.spec.state import Compare
 
 DESCRIPTOR_BITS = 5
 DESCRIPTOR_SIZE = 1 << DESCRIPTOR_BITS
@@ -39,14 +40,23 @@ class BufferDescriptor(Struct):
     address: Address
 
 
+class Shape(IntEnum):
+    FLAT = 0  # One or two dimensions.
+    ARRAY = 1
+    VOLUME = 2
+    BUFFER = 3  # `width` texels in a row, not tiled.
+
+
 class ImageDescriptor(Struct):
-    """A chain of tiled mip levels. The size is that of the first."""
+    """A chain of mip levels, each a run of tiled slices. The size is that of the first level."""
 
     tag: Tag
     format: TexelFormat
+    shape: Shape
     levels: U8
-    width: U16
+    width: U32
     height: U16
+    slices: U16
     address: Address
 
 
@@ -54,7 +64,8 @@ class Filtering(Struct):
     magnify_linear: U8
     minify_linear: U8
     mip_linear: U8
-    wrap: Annotated[list[Wrap], 2]
+    wrap: Annotated[list[Wrap], 3]
+    compare: Compare
 
 
 class SamplerDescriptor(Struct):

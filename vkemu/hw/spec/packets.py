@@ -123,6 +123,12 @@ class SetUserData(Packet, opcode=0x18):
     words: Annotated[list[Bits], USER_DATA_PACKET_WORDS]
 
 
+class SetComputeShader(Packet, opcode=0x19):
+    """Point at the binary that dispatches run."""
+
+    address: Address
+
+
 class BeginPass(Packet, opcode=0x20):
     """Bind the attachments, and clear `area` of those that ask for it."""
 
@@ -148,6 +154,13 @@ class Draw(Packet, opcode=0x22):
 
 class WaitIdle(Packet, opcode=0x23):
     """Read no further packet until all earlier work has reached memory."""
+
+
+class Dispatch(Packet, opcode=0x24):
+    """Run workgroups. Unless `indirect` is 0, their three counts are read from that address."""
+
+    indirect: Address
+    groups: Annotated[list[U32], 3]
 
 
 class CopyBuffer(Packet, opcode=0x30):

@@ -1,6 +1,5 @@
 """GPU profiles: the parameters that set one device apart from another, read from TOML."""
 
-import codecs
 import difflib
 import os
 import tomllib
@@ -10,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from vkemu.errors import InputError
+from vkemu.files import read_text
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE
+from vkemu.hw.spec.limits import MAX_SHARED_BYTES
 
 DEFAULT_PROFILE = "desktop"
 _FOLDER = Path(__file__).with_name("profiles")
@@ -27,9 +28,15 @@ class Profile:
     description: str
     vram_mib: int = _parameter("memory.vram_mib", 4, 1 << 18)
     system_mib: int = _parameter("memory.system_mib", 4, 1 << 18)
-    vector_registers: int = _parameter("shader.vector_registers", 8, REGISTERS_PER_FILE)
-    scalar_registers: int = _parameter("shader.scalar_registers", 8, REGISTERS_PER_FILE)
+    vector_registers: int = _parameter("shader.vector_registers", 16, REGISTERS_PER_FILE)
+    scalar_registers: int = _parameter("shader.scalar_registers", 16, REGISTERS_PER_FILE)
     instruction_budget: int = _parameter("shader.instruction_budget", 1, 1 << 40)
+    simds_per_core: int = _parameter("core.simds", 1, 16)
+    wave_slots: int = _parameter("core.wave_slots", 1, 64)
+    simd_registers: int = _parameter("core.simd_registers", REGISTERS_PER_FILE, 1 << 14)
+    register_step: int = _parameter("core.register_step", 1, 64)
+    core_shared_bytes: int = _parameter("core.shared_bytes", MAX_SHARED_BYTES, 1 << 20)
+    shared_step: int = _parameter("core.shared_step", 4, 4096)
 
     def parameters(self) -> dict[str, int]:
         """The values by the keys that files and `--set` use."""
@@ -73,18 +80,7 @@ def _check(origin: str, key: str, value: object) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the profile {path}: {error.strerror}") from None
-    if len(data) > _MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than {_MAX_FILE_BYTES} bytes, so not a profile")
-    try:
-        # Windows editors save with a byte-order mark, and PowerShell's `>` in UTF-16.
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-        return _flatten(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+        return _flatten(tomllib.loads(read_text(path, _MAX_FILE_BYTES)))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 

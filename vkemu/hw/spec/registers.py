@@ -33,6 +33,7 @@ class FaultKind(IntEnum):
     ILLEGAL_DESCRIPTOR = 7
     HANG = 8
     ABORTED = 9  # The host powered the device off under running work.
+    DIVERGENT_BARRIER = 10
 
 
 class Client(IntEnum):

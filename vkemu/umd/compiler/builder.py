@@ -1,36 +1,77 @@
-"""Appends instructions to a shader. Any ISA operation is a method: `builder.fadd(x, 1.0)`."""
+"""Appends instructions to a shader. Any ISA operation is a method: `builder.fadd(x, 1.0)`.
 
-from collections.abc import Callable, Sequence
+A 64-bit value is a `Pair` of words. Given one, a method emits the operation's 64-bit twin, so one
+recipe serves both widths.
+"""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.isa import OPCODES
-from vkemu.umd.compiler.ir import Block, Constant, Instruction, Operand, Shader, Value
+from vkemu.hw.spec.opcode import WIDE_LETTERS
+from vkemu.umd.compiler.ir import Block, Constant, Instruction, Operand, Shader, SourceLine, Value
 
 MAX_INSTRUCTIONS = 200_000
+_WORD_BY_WORD = {"select": (1, 2), "read_lane": (0,), "quad_swizzle": (0,)}  # And which of their sources are data.
+_ACROSS_LANES = frozenset({"ballot", "read_lane", "scan", "scan64", "load_system"})
 
 
-def fold(op: str, sources: Sequence[Operand]) -> Constant | None:
-    """The result, if the sources are constants and the table says exactly what the hardware would give."""
+class Pair(NamedTuple):
+    low: Operand
+    high: Operand
+
+    @staticmethod
+    def of(number: float) -> "Pair":
+        bits = number if isinstance(number, int) else struct.unpack("<Q", struct.pack("<d", number))[0]
+        return Pair(Constant.of(bits), Constant.of(bits >> 32))
+
+
+Scalar: TypeAlias = Operand | Pair
+
+
+def words(scalar: Scalar) -> Sequence[Operand]:
+    return scalar if isinstance(scalar, Pair) else (scalar,)
+
+
+def from_words(parts: Sequence[Operand]) -> Scalar:
+    return Pair(*parts) if len(parts) == 2 else parts[0]
+
+
+def fold(op: str, sources: Sequence[Operand]) -> list[Operand] | None:
+    """The results, if the sources are constants and the table says exactly what the hardware would give."""
     opcode = OPCODES.get(op)
     constants = [source.bits for source in sources if isinstance(source, Constant)]
     if not (opcode and opcode.meaning and opcode.exact and len(constants) == len(sources)):
         return None
-    return Constant(int(opcode.evaluate(*(np.array([bits], np.uint32) for bits in constants))[0]))
+    return [Constant(int(word[0])) for word in opcode.evaluate(*(np.array([bits], np.uint32) for bits in constants))]
 
 
 class Builder:
     def __init__(self, shader: Shader) -> None:
-        self.shader, self.precise = shader, False
+        self.shader = shader
+        self.precise = False
+        self.wide = False  # Whether a choice between two Python numbers gives 64 bits.
+        self.line: SourceLine | None = None
         self._emitted = self._variables = 0
         self.start(Block())
 
     def start(self, block: Block) -> None:
-        self._count()
+        self.spend(1)
         self.block = block
         self.shader.blocks.append(block)
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Emit into the first block for a while, where values are available everywhere."""
+        current, self.block = self.block, self.shader.blocks[0]
+        yield
+        self.block = current
 
     def jump(self, target: Block) -> None:
         self.block.successors = [target]
@@ -38,34 +79,62 @@ class Builder:
     def branch(self, condition: Operand, if_true: Block, if_false: Block) -> None:
         self.block.condition, self.block.successors = condition, [if_true, if_false]
 
-    def emit(self, op: str, *sources: Operand | float, results: int = 0, immediate: int = 0) -> list[Operand]:
-        self._count()
-        operands = [each if isinstance(each, (Value, Constant)) else Constant.of(each) for each in sources]
+    def emit(
+        self, op: str, *sources: Scalar | float, results: int = 0, immediate: int = 0, ordered: bool = False
+    ) -> list[Operand]:
+        """One instruction. A pair gives two of its sources."""
+        self.spend(1)
+        operands = [
+            word for each in sources for word in words(Constant.of(each) if isinstance(each, (int, float)) else each)
+        ]
+        if op in OPCODES and len(operands) != len(OPCODES[op].sources):
+            raise ValueError("its operands are not of the number or the widths that it takes")
         if folded := fold(op, operands):
-            return [folded]
+            return folded
         values = [Value() for _ in range(results)]
-        self.block.instructions.append(Instruction(op, values, operands, immediate, self.precise))
+        self.block.instructions.append(
+            Instruction(op, values, operands, immediate, self.precise, ordered or op in _ACROSS_LANES, self.line)
+        )
         return list(values)
 
-    def operate(self, op: str, *sources: Operand | float, immediate: int = 0) -> Operand:
-        if op in OPCODES and len(sources) != len(OPCODES[op].sources):
-            raise ValueError(f"it takes {len(OPCODES[op].sources)} operands, not {len(sources)}")
-        return self.emit(op, *sources, results=1, immediate=immediate)[0]
+    def operate(self, op: str, *sources: Scalar | float, immediate: int = 0) -> Scalar:
+        data = [sources[index] for index in _WORD_BY_WORD.get(op, range(len(sources)))]
+        wide = any(isinstance(each, Pair) for each in data)
+        if op in _WORD_BY_WORD and (wide or (self.wide and all(isinstance(each, (int, float)) for each in data))):
+            split = [
+                self.pair(each) if index in _WORD_BY_WORD[op] else (each, each) for index, each in enumerate(sources)
+            ]
+            return Pair(*(self.emit(op, *half, results=1, immediate=immediate)[0] for half in zip(*split, strict=True)))
+        if wide and OPCODES[op].sources[0] not in WIDE_LETTERS:
+            op, sources = f"{op}64", tuple(map(self.pair, sources))
+        return from_words(
+            self.emit(op, *sources, results=len(OPCODES[op].results) if op in OPCODES else 1, immediate=immediate)
+        )
 
-    def __getattr__(self, op: str) -> Callable[..., Operand]:
+    def pair(self, value: Scalar | float) -> Pair:
+        """As 64 bits. A word is extended by its sign, which keeps booleans and small numbers what they are."""
+        if isinstance(value, (int, float)):
+            return Pair.of(value)
+        return value if isinstance(value, Pair) else Pair(value, self.emit("sar", value, 31, results=1)[0])
+
+    def __getattr__(self, op: str) -> Callable[..., Scalar]:
         return partial(self.operate, op.removesuffix("_"))  # `and_` and `or_` stand for the keywords.
 
     def new_variables(self, count: int) -> range:
-        self._variables += count
-        return range(self._variables - count, self._variables)
+        """Each has room for a pair."""
+        self.spend(count // 16)
+        self._variables += 2 * count
+        return range(self._variables - 2 * count, self._variables, 2)
 
-    def get(self, variable: int) -> Operand:
-        return self.operate("get", immediate=variable)
+    def get(self, variable: int, *, wide: bool = False) -> Scalar:
+        return from_words([self.emit("get", results=1, immediate=variable + word)[0] for word in range(1 + wide)])
 
-    def set(self, variable: int, value: Operand) -> None:
-        self.emit("set", value, immediate=variable)
+    def set(self, variable: int, value: Scalar) -> None:
+        for index, word in enumerate(words(value)):
+            self.emit("set", word, immediate=variable + index)
 
-    def _count(self) -> None:
-        self._emitted += 1
+    def spend(self, instructions: int) -> None:
+        """Count work against the limit, so that a small module cannot expand without end."""
+        self._emitted += instructions
         if self._emitted > MAX_INSTRUCTIONS:
             raise UnsupportedError(f"shaders of more than {MAX_INSTRUCTIONS} scalar instructions, once inlined")

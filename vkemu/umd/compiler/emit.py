@@ -1,19 +1,29 @@
 """Writes allocated machine code as a program of the ISA, with the header that the hardware reads."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from vkemu.hw.spec.binary import File, Instruction, Operand, Program, ShaderHeader, Stage, Varyings
-from vkemu.hw.spec.isa import OPCODES, Slot
-from vkemu.umd.compiler.ir import Constant, Shader, Value
+from vkemu.hw.spec.immediates import Slot
+from vkemu.hw.spec.isa import OPCODES
+from vkemu.umd.compiler.interface import Interface
+from vkemu.umd.compiler.ir import WRITES_MEMORY, Constant, Shader, SourceLine, Value
 from vkemu.umd.compiler.machine import Code, Label, Location, MachineInstruction
 
 
-def emit(shader: Shader, code: Code, registers: Mapping[Value, Operand]) -> Program:
+@dataclass(frozen=True)
+class CompiledShader:
+    program: Program
+    interface: Interface
+    lines: Sequence[SourceLine | None] = ()  # For each instruction, where the module says.
+
+
+def emit(shader: Shader, code: Code) -> CompiledShader:
     targets: dict[Label, int] = {}
 
     def encode(location: Location) -> Operand:
-        if isinstance(location, Value):
-            return registers[location]
+        assert not isinstance(location, Value)
         if isinstance(location, (Constant, Label)):
             return Operand(File.LITERAL, location.bits if isinstance(location, Constant) else targets[location])
         return location
@@ -22,41 +32,51 @@ def emit(shader: Shader, code: Code, registers: Mapping[Value, Operand]) -> Prog
     for item in code:
         if isinstance(item, Label):
             targets[item] = len(kept)
-        elif item.op != "mov" or encode(item.results[0]) != encode(item.sources[0]):
+        else:
             kept.append(item)
-    instructions = tuple(
+    instructions = [
         Instruction(
             OPCODES[each.op], tuple(map(encode, each.results)), tuple(map(encode, each.sources)), each.immediate
         )
         for each in kept
-    )
-    return Program(_header(shader, kept, registers.values()), instructions)
+    ]
+    return CompiledShader(make_program(shader, instructions), shader.interface, [each.line for each in kept])
 
 
-def _header(shader: Shader, code: list[MachineInstruction], registers: Iterable[Operand]) -> ShaderHeader:
+def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program:
+    """All of the header follows from the instructions, and from the shader's interface and sizes."""
+
     def mask(locations: Iterable[int]) -> int:
         return sum(1 << location for location in set(locations))
 
-    def count(file: File) -> int:
-        return max((each.value + 1 for each in registers if each.file is file), default=0)
-
-    read, written = ({each.immediate for each in code if each.op == op} for op in ("input", "export"))
+    registers = {operand for each in instructions for operand in each.destinations + each.sources}
+    scalars, vectors = (
+        max((each.value + 1 for each in registers if each.file is file), default=0)
+        for file in (File.SCALAR, File.VECTOR)
+    )
+    names, interface = {each.opcode.name for each in instructions}, shader.interface
+    read, written = ({each.immediate for each in instructions if each.opcode.name == op} for op in ("input", "export"))
     read = read if shader.stage is Stage.FRAGMENT else set()
     locations = mask(slot // 4 for slot in read if slot < Slot.POSITION)
     varyings = Varyings(
         locations=locations,
-        flat=locations & mask(shader.interface.flat),
-        no_perspective=locations & mask(shader.interface.no_perspective),
+        flat=locations & mask(interface.flat),
+        no_perspective=locations & mask(interface.no_perspective),
         position=not read.isdisjoint(range(Slot.POSITION, Slot.POSITION + 4)),
         front_facing=Slot.FRONT_FACING in read,
     )
-    return ShaderHeader(
+    header = ShaderHeader(
         stage=shader.stage,
-        discards=any(each.op == "discard" for each in code),
+        discards="discard" in names,
         exports_depth=Slot.DEPTH in written,
-        early_tests=shader.interface.early_tests,
-        scalar_registers=count(File.SCALAR),
-        vector_registers=count(File.VECTOR),
+        writes_memory=not names.isdisjoint(WRITES_MEMORY),
+        early_tests=interface.early_tests,
+        scalar_registers=scalars,
+        vector_registers=vectors,
         outputs=mask(slot // 4 for slot in written if slot < Slot.POSITION),
         varyings=varyings,
+        workgroup_lanes=math.prod(interface.workgroup_size),
+        shared_bytes=shader.shared_bytes,
+        scratch_words=shader.scratch_words,
     )
+    return Program(header, tuple(instructions))

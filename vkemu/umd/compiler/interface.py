@@ -16,6 +16,7 @@ class Resource(NamedTuple):
     binding: int
     type: DescriptorType
     elements: int
+    written: bool = False
 
 
 class Placement(NamedTuple):
@@ -37,3 +38,4 @@ class Interface:
     flat: set[int] = field(default_factory=set)
     no_perspective: set[int] = field(default_factory=set)
     early_tests: bool = False
+    workgroup_size: tuple[int, ...] = ()

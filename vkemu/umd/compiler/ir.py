@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from vkemu.hw.spec.binary import Stage
+from vkemu.hw.spec.isa import OPCODES
 from vkemu.umd.compiler.interface import Interface
 
 PSEUDO_OPERATIONS = {
@@ -27,7 +28,8 @@ PSEUDO_OPERATIONS = {
     "set": "write a to variable imm; gone after `build_ssa`",
     "descriptor": "the handle of element a of resource imm; gone after `apply_layout`",
 }
-HAS_EFFECT = frozenset({"set", "export", "discard"})
+HAS_EFFECT = frozenset({"set", *(name for name, opcode in OPCODES.items() if opcode.effect)})
+WRITES_MEMORY = frozenset({"store_buffer", "store_global", "store_image", "atomic"})
 
 
 class Value:
@@ -54,6 +56,12 @@ Operand: TypeAlias = Value | Constant
 ZERO, TRUE = Constant(0), Constant(0xFFFFFFFF)
 
 
+class SourceLine(NamedTuple):
+    file: str
+    number: int
+    text: str
+
+
 @dataclass(eq=False, slots=True)
 class Instruction:
     op: str
@@ -61,6 +69,8 @@ class Instruction:
     sources: list[Operand]
     immediate: int = 0
     precise: bool = False  # Must not be fused with another.
+    ordered: bool = False  # Its result depends on when it runs: on memory that may change, or on the active lanes.
+    line: SourceLine | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -99,6 +109,8 @@ class Shader:
     stage: Stage
     interface: Interface = field(default_factory=Interface)
     blocks: list[Block] = field(default_factory=list)
+    shared_bytes: int = 0
+    scratch_words: int = 0
     # What `find_divergence` learns about control flow.
     divergent_loops: set[Loop] = field(default_factory=set)
     reconvergence: dict[Block, Block] = field(default_factory=dict)  # For each divergent branch.

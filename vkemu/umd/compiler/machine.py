@@ -1,4 +1,4 @@
-"""Machine code before register allocation: a flat list of instructions on virtual registers, with labels.
+"""Machine code: a flat list of instructions with labels, on virtual registers until those are allocated.
 
 It is no longer SSA. It runs in the order of the list, except at jumps.
 """
@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from vkemu.hw.spec.binary import Operand
-from vkemu.umd.compiler.ir import Constant, Value
+from vkemu.umd.compiler.ir import Constant, SourceLine, Value
 
 
 class Label:
     """A place in the list."""
 
 
-# A Value is a virtual register: a vector one if it is divergent. The only physical Operand is `exec`.
+# A Value is a virtual register: a vector one if it is divergent. Until allocation, the only Operand is `exec`.
 Location: TypeAlias = Value | Constant | Operand | Label
 
 
@@ -24,6 +24,7 @@ class MachineInstruction:
     results: list[Location] = field(default_factory=list)
     sources: list[Location] = field(default_factory=list)
     immediate: int = 0
+    line: SourceLine | None = None
 
 
 Code: TypeAlias = list[MachineInstruction | Label]

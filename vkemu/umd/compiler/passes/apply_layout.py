@@ -29,4 +29,6 @@ def apply_layout(shader: Shader, placements: Mapping[tuple[int, int], Placement]
                 Instruction("iadd", [offset], [scaled, Constant(place.offset)]),
                 Instruction("iadd", instruction.results, [start, offset]),
             ]
+            for each in lowered[-5:]:
+                each.line = instruction.line
         block.instructions = lowered

@@ -10,9 +10,12 @@ divergent if
 The pass also records, for each divergent branch, the block where its lanes are together again.
 """
 
+from vkemu.hw.spec.isa import OPCODES
+from vkemu.hw.spec.opcode import Lanes
 from vkemu.umd.compiler.ir import Block, Loop, Operand, Shader, Value
 
-_PER_LANE = frozenset({"input", "sample", "quad_swizzle"})
+_PER_LANE = frozenset(name for name, opcode in OPCODES.items() if opcode.lanes is Lanes.VECTOR)
+_FIRST_SOURCE_IS_SHARED_OUT = frozenset({"ballot", "read_lane"})  # They make one value from a divergent one.
 
 
 def find_divergence(shader: Shader) -> None:
@@ -34,7 +37,8 @@ def find_divergence(shader: Shader) -> None:
             for value in found:
                 progress, value.divergent = progress or not value.divergent, True
             for each in block.instructions:
-                if each.op in _PER_LANE or any(diverges(source, block) for source in each.sources):
+                sources = each.sources[each.op in _FIRST_SOURCE_IS_SHARED_OUT :]
+                if each.op in _PER_LANE or any(diverges(source, block) for source in sources):
                     for value in each.results:
                         progress, value.divergent = progress or not value.divergent, True
             if block.condition is not None and block not in shader.reconvergence and diverges(block.condition, block):

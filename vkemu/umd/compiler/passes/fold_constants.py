@@ -35,8 +35,10 @@ def fold_constants(shader: Shader) -> bool:
         block.phis = [phi for phi in block.phis if phi.result not in replacements]
         for instruction in block.instructions:
             instruction.sources = [resolve(source, replacements) for source in instruction.sources]
-            if (known := _simplify(instruction)) is not None:
-                replacements[instruction.results[0]] = known
+            if (same := _simplify(instruction)) is not None:
+                replacements[instruction.results[0]] = same
+            elif known := fold(instruction.op, instruction.sources):
+                replacements |= zip(instruction.results, known, strict=True)
         block.instructions = [
             each for each in block.instructions if not (each.results and each.results[0] in replacements)
         ]
@@ -54,4 +56,4 @@ def _simplify(instruction: Instruction) -> Operand | None:
             return sources[0]
         if commutes and sources[0] == identity:
             return sources[1]
-    return fold(op, sources)
+    return None

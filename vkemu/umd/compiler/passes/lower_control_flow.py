@@ -50,13 +50,13 @@ def _spans(shader: Shader) -> list[range]:
 class _Lowering:
     def __init__(self, shader: Shader) -> None:
         self.shader, self.blocks, self.code = shader, shader.blocks, Code()
-        self.parent = shader.dominators()
+        self.parent, self.loops = shader.dominators(), shader.loops()
         self.labels: dict[Block, Label] = defaultdict(Label)
         self.waiting: dict[Block, Value] = defaultdict(Value)
         self.launched = Value()
 
-    def emit(self, op: str, results: list[Location], *sources: Location, immediate: int = 0) -> None:
-        self.code.append(MachineInstruction(op, results, list(sources), immediate))
+    def emit(self, op: str, results: list[Location], *sources: Location) -> None:
+        self.code.append(MachineInstruction(op, results, list(sources)))
 
     def run(self) -> Code:
         spans = {span.start: span for span in _spans(self.shader)}
@@ -74,7 +74,7 @@ class _Lowering:
 
     def _lower_body(self, block: Block, *, masked: bool) -> None:
         for each in block.instructions:
-            self.emit(each.op, list(each.results), *each.sources, immediate=each.immediate)
+            self.code.append(MachineInstruction(each.op, [*each.results], [*each.sources], each.immediate, each.line))
         for target in block.successors:
             copies: dict[Value, Location] = {phi.result: phi.incoming[block] for phi in target.phis}
             # Phis take their values all at once, so one that reads another goes through a temporary.
@@ -111,7 +111,7 @@ class _Lowering:
 
     def _owner(self, block: Block, span: range) -> Block:
         """Which block empties this one's mask: the nearest that runs, once, before each visit to it."""
-        loops = [loop for loop in self.shader.loops() if not loop.holds(block)]
+        loops = [loop for loop in self.loops if not loop.holds(block)]
         owner = self.parent[block]
         while owner.index > span.start and (
             self._skips[owner.index] <= block.index or any(loop.holds(owner) for loop in loops)

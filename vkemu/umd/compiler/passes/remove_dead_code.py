@@ -1,8 +1,10 @@
-"""Removes what no export, discard or branch depends on, and shortens loads whose last words are unused."""
+"""Removes what no effect or branch depends on, and shortens loads whose last words are unused."""
 
 from collections.abc import Iterable
 
 from vkemu.umd.compiler.ir import HAS_EFFECT, Operand, Shader, Value
+
+_SHORTENED = ("load_buffer", "load_global", "load_shared")
 
 
 def remove_dead_code(shader: Shader) -> bool:
@@ -30,6 +32,6 @@ def remove_dead_code(shader: Shader) -> bool:
         ]
         progress |= len(block.phis) + len(block.instructions) < before
         for instruction in block.instructions:
-            while instruction.op == "load_buffer" and instruction.results[-1] not in live:
+            while instruction.op in _SHORTENED and instruction.results[-1] not in live:
                 instruction.results.pop()
     return progress

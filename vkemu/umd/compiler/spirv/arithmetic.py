@@ -8,12 +8,12 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from vkemu.umd.compiler.builder import Builder
-from vkemu.umd.compiler.ir import TRUE, Operand
+from vkemu.umd.compiler.builder import Builder, Scalar
+from vkemu.umd.compiler.ir import TRUE
 from vkemu.umd.compiler.spirv.types import Data
 
-Scalars = list[Operand]
-ByComponent = Callable[..., Operand]
+Scalars = list[Scalar]
+ByComponent = Callable[..., Scalar]
 Whole = Callable[..., Scalars]
 
 
@@ -29,28 +29,28 @@ def _negated(operation: ByComponent) -> ByComponent:
     return lambda b, x, y: b.xor(operation(b, x, y), TRUE)
 
 
-def dot(b: Builder, x: Sequence[Operand], y: Sequence[Operand]) -> Operand:
+def dot(b: Builder, x: Sequence[Scalar], y: Sequence[Scalar]) -> Scalar:
     return reduce(b.fadd, [b.fmul(*pair) for pair in zip(x, y, strict=True)])
 
 
-def _remainder(b: Builder, x: Operand, y: Operand) -> Operand:
+def _remainder(b: Builder, x: Scalar, y: Scalar) -> Scalar:
     return b.isub(x, b.imul(b.idiv(x, y), y))
 
 
-def _modulo(b: Builder, x: Operand, y: Operand) -> Operand:
+def _modulo(b: Builder, x: Scalar, y: Scalar) -> Scalar:
     """Like the remainder, but with the divisor's sign."""
     remainder = _remainder(b, x, y)
     return b.iadd(remainder, b.and_(y, b.and_(b.ine(remainder, 0), b.ilt(b.xor(remainder, y), 0))))
 
 
-def _ordered_not_equal(b: Builder, x: Operand, y: Operand) -> Operand:
+def _ordered_not_equal(b: Builder, x: Scalar, y: Scalar) -> Scalar:
     return b.or_(b.flt(x, y), b.flt(y, x))
 
 
 def _derivative(axis: int, *, coarse: bool) -> ByComponent:
     """A quad's lanes are top left, top right, bottom left, bottom right: bit 0 is x, and bit 1 is y."""
 
-    def swizzle(b: Builder, x: Operand, side: int) -> Operand:
+    def swizzle(b: Builder, x: Scalar, side: int) -> Scalar:
         lanes = [(0 if coarse else lane & ~axis) | side for lane in range(4)]
         return b.quad_swizzle(x, immediate=sum(source << 2 * lane for lane, source in enumerate(lanes)))
 
@@ -63,16 +63,14 @@ def _width(*, coarse: bool) -> ByComponent:
 
 _DIRECT = (
     "IAdd:iadd ISub:isub IMul:imul UDiv:udiv SDiv:idiv FAdd:fadd FSub:fsub FMul:fmul FDiv:fdiv FNegate:fneg "
-    "VectorTimesScalar:fmul MatrixTimesScalar:fmul ConvertFToU:f2u ConvertFToS:f2i ConvertSToF:i2f ConvertUToF:u2f "
-    "ShiftLeftLogical:shl ShiftRightLogical:shr ShiftRightArithmetic:sar BitwiseAnd:and BitwiseOr:or BitwiseXor:xor "
-    "LogicalAnd:and LogicalOr:or LogicalEqual:ieq LogicalNotEqual:xor Select:select IEqual:ieq INotEqual:ine "
+    "VectorTimesScalar:fmul MatrixTimesScalar:fmul BitwiseAnd:and BitwiseOr:or BitwiseXor:xor "
+    "LogicalAnd:and LogicalOr:or LogicalEqual:ieq LogicalNotEqual:xor IEqual:ieq INotEqual:ine "
     "SLessThan:ilt SLessThanEqual:ile ULessThan:ult ULessThanEqual:ule "
     "FOrdEqual:feq FUnordNotEqual:fne FOrdLessThan:flt FOrdLessThanEqual:fle"
 )
 
 BY_COMPONENT: dict[str, ByComponent] = {
     **{pair.split(":")[0]: direct(pair.split(":")[1]) for pair in _DIRECT.split()},
-    "Bitcast": lambda b, x: x,
     "SNegate": lambda b, x: b.isub(0, x),
     "Not": lambda b, x: b.xor(x, TRUE),
     "LogicalNot": lambda b, x: b.xor(x, TRUE),
@@ -106,17 +104,6 @@ def _rows(matrix: Data) -> list[Scalars]:
     return [list(row) for row in zip(*matrix.columns(), strict=True)]
 
 
-def _extract_dynamic(b: Builder, vector: Data, index: Data) -> Scalars:
-    chosen = vector.scalars[0]
-    for position, scalar in enumerate(vector.scalars[1:], 1):
-        chosen = b.select(b.ieq(index.scalars[0], position), scalar, chosen)
-    return [chosen]
-
-
-def _insert_dynamic(b: Builder, vector: Data, value: Data, index: Data) -> Scalars:
-    return [b.select(b.ieq(index.scalars[0], at), value.scalars[0], old) for at, old in enumerate(vector.scalars)]
-
-
 WHOLE: dict[str, Whole] = {
     "Dot": lambda b, x, y: [dot(b, x.scalars, y.scalars)],
     "Any": lambda b, x: [reduce(b.or_, x.scalars)],
@@ -126,10 +113,4 @@ WHOLE: dict[str, Whole] = {
     "VectorTimesMatrix": lambda b, v, m: [dot(b, v.scalars, column) for column in m.columns()],
     "MatrixTimesMatrix": lambda b, m, n: [dot(b, row, column) for column in n.columns() for row in _rows(m)],
     "OuterProduct": lambda b, x, y: [b.fmul(row, column) for column in y.scalars for row in x.scalars],
-    "VectorExtractDynamic": _extract_dynamic,
-    "VectorInsertDynamic": _insert_dynamic,
-    "CompositeConstruct": lambda b, *parts: [scalar for part in parts for scalar in part.scalars],
-    "SampledImage": lambda b, image, sampler: image.scalars + sampler.scalars,
-    "Image": lambda b, combined: combined.scalars[:1],
-    "CopyLogical": lambda b, x: x.scalars,
 }

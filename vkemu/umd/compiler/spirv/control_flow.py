@@ -1,69 +1,26 @@
-"""Translates an entry point's functions into one list of blocks.
+"""Translates functions into one list of blocks.
 
 Calls are inlined as they are met. Phis and return values become variables, which are set on the edges.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
-from vkemu.errors import InputError, UnsupportedError
-from vkemu.hw.spec.binary import Stage
-from vkemu.umd.compiler.builder import Builder
-from vkemu.umd.compiler.ir import Block, Operand, Shader
-from vkemu.umd.compiler.spirv.module import Function, Module, Op
-from vkemu.umd.compiler.spirv.pointers import Pointer
-from vkemu.umd.compiler.spirv.types import Data
+from vkemu.errors import UnsupportedError
+from vkemu.umd.compiler.builder import Scalar, words
+from vkemu.umd.compiler.ir import Block
+from vkemu.umd.compiler.spirv.instructions import translate_instruction
+from vkemu.umd.compiler.spirv.module import Function, Op
+from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
 from vkemu.umd.compiler.spirv.values import Values
-from vkemu.umd.compiler.validate import faults
 
 MAX_CALL_DEPTH = 64
-CAPABILITIES = frozenset(
-    {
-        "Matrix",
-        "Shader",
-        "DerivativeControl",
-        "ShaderNonUniform",
-        "SampledImageArrayDynamicIndexing",
-        "SampledImageArrayNonUniformIndexing",
-        "UniformBufferArrayDynamicIndexing",
-        "UniformBufferArrayNonUniformIndexing",
-        "StorageBufferArrayDynamicIndexing",
-        "StorageBufferArrayNonUniformIndexing",
-    }
-)
-
-
-def translate(module: Module, stage: Stage, name: str, specialization: Mapping[int, int] | None = None) -> Shader:
-    model = stage.name.capitalize()
-    entry = next((each for each in module.entry_points if (each.name, each.model) == (name, model)), None)
-    if entry is None:
-        present = ", ".join(f"{each.name!r} ({each.model})" for each in module.entry_points) or "none"
-        raise InputError(f"the module has no {model} entry point named {name!r}. It has {present}.")
-    if missing := [each for each in module.capabilities if each not in CAPABILITIES]:
-        raise UnsupportedError(f"the SPIR-V capability {missing[0]}")
-    if not module.functions.get(entry.function, Function()).blocks:
-        raise InputError(f"bad SPIR-V: the entry point {name!r} has no body")
-
-    shader = Shader(stage)
-    shader.interface.early_tests = "EarlyFragmentTests" in module.modes[entry.function]
-    builder, end = Builder(shader), Block()
-    values = Values(module, builder, specialization or {})
-    for op in module.declarations:
-        with _blaming(op):
-            values.declare(op)
-    _Call(values, module.functions[entry.function], end, None, depth=0).run([])
-    values.variables.export_outputs()
-    builder.jump(end)
-    builder.start(end)
-    shader.link()
-    if broken := faults(shader):
-        raise InputError(f"bad SPIR-V: its control flow is not structured, or a value is used too early ({broken[0]})")
-    return shader
+MAX_NESTING = 256  # Of selections and loops within a function.
 
 
 @contextmanager
-def _blaming(op: Op) -> Iterator[None]:
+def blaming(op: Op) -> Iterator[None]:
     """Handlers assume well-formed operands. Whatever they trip over is reported at its instruction."""
     try:
         yield
@@ -73,20 +30,27 @@ def _blaming(op: Op) -> Iterator[None]:
         raise op.error("its operands are not of the number or the types that it takes") from None
 
 
-def _targets(terminator: Op) -> Sequence[int]:
+def _targets(terminator: Op, literal_words: int) -> Sequence[int]:
     operands = terminator.operands
-    switch = (*operands[3::2], *operands[1:2])
+    switch = (*operands[2 + literal_words :: 1 + literal_words], *operands[1:2])
     return {"Branch": operands[:1], "BranchConditional": operands[1:3], "Switch": switch}.get(terminator.name, ())
 
 
-def _structured_order(function: Function) -> list[int]:
+def _structured_order(values: Values, function: Function) -> list[int]:
     """Reverse post-order. Visiting merge blocks first puts each after the whole of its construct."""
+    merges = {}
 
     def children(label: int) -> Iterator[int]:
-        *body, terminator = function.blocks[label]
+        *body, terminator = (op for op in function.blocks[label] if op.name not in ("Line", "NoLine"))
         merge = body[-1] if body else terminator
         declared = merge.operands[: {"SelectionMerge": 1, "LoopMerge": 2}.get(merge.name, 0)]
-        for child in (*declared, *reversed(_targets(terminator))):
+        merges[label] = declared[:1]
+        selector = (
+            values.known.get(values.module.result_types.get(terminator.operands[0], 0))
+            if terminator.name == "Switch"
+            else None
+        )
+        for child in (*declared, *reversed(_targets(terminator, getattr(selector, "words", 1)))):
             if child not in function.blocks:
                 raise terminator.error(f"%{child} is not a block of its function")
             yield child
@@ -100,10 +64,15 @@ def _structured_order(function: Function) -> list[int]:
         else:
             seen.add(child)
             stack.append((child, children(child)))
+    open_constructs: set[int] = set()
+    for label in reversed(order):
+        open_constructs = open_constructs - {label} | set(merges[label])
+        if len(open_constructs) > MAX_NESTING:
+            raise UnsupportedError(f"control flow nested more than {MAX_NESTING} deep")
     return order[::-1]
 
 
-class _Call:
+class Call:
     """One inlined call. It leaves the builder in a new block, to which every return leads."""
 
     def __init__(self, values: Values, function: Function, end: Block, result: Pointer | None, depth: int) -> None:
@@ -115,9 +84,12 @@ class _Call:
         self.started: set[int] = set()
         self.phis: dict[int, Pointer] = {}
 
-    def run(self, arguments: Sequence[Data | Pointer]) -> None:
-        self.values.known |= zip(self.function.parameters, arguments, strict=False)
-        order = _structured_order(self.function)
+    def run(self, arguments: Sequence[int]) -> None:
+        values = self.values
+        for parameter, argument in zip(self.function.parameters, arguments, strict=False):
+            values.known[parameter] = values.anything(argument)
+            values.types[parameter] = values.type(values.module.result_types[parameter])
+        order = _structured_order(values, self.function)
         self.builder.jump(self.entrances.setdefault(order[0], Block()))
         for label in order:
             if label in self.entrances:
@@ -132,30 +104,30 @@ class _Call:
             builder.jump(self.headers.setdefault(label, Block()))
             builder.start(self.headers[label])
         for op in ops[:-1]:
-            with _blaming(op):
+            with blaming(op):
                 if op.name == "Phi":
                     self.values.define(op, self._phi_variable(op).load(builder))
                 elif op.name == "FunctionCall":
                     self._call(op)
-                elif op.name not in ("LoopMerge", "SelectionMerge"):
-                    self.values.translate(op)
-        with _blaming(ops[-1]):
+                else:
+                    translate_instruction(self.values, op)
+        with blaming(ops[-1]):
             self._terminate(label, ops[-1])
 
     def _phi_variable(self, op: Op) -> Pointer:
         if op.result not in self.phis:
-            self.phis[op.result] = self.values.variables.local(self.values.type(op.type))
+            self.phis[op.result] = CellPointer.fresh(self.builder, self.values.type(op.type))
         return self.phis[op.result]
 
     def _call(self, op: Op) -> None:
         values = self.values
-        callee, arguments = values.module.functions[op.operands[0]], [values.anything(id) for id in op.operands[1:]]
+        callee, arguments = values.module.functions[op.operands[0]], op.operands[1:]
         if self.depth >= MAX_CALL_DEPTH:
             raise ValueError(f"calls are recursive, or nested more than {MAX_CALL_DEPTH} deep")
         if len(arguments) != len(callee.parameters) or not callee.blocks:
             raise ValueError("it does not match the function that it calls")
-        result = values.variables.local(values.type(op.type))
-        _Call(values, callee, self.end, result, self.depth + 1).run(arguments)
+        result = CellPointer.fresh(self.builder, values.type(op.type))
+        Call(values, callee, self.end, result, self.depth + 1).run(arguments)
         values.define(op, result.load(self.builder))
 
     def _terminate(self, label: int, op: Op) -> None:
@@ -165,29 +137,31 @@ class _Call:
         elif op.name == "BranchConditional":
             # A back edge goes last, so that its block is the last of the loop.
             first, second = (1, 2) if operands[1] not in self.started else (2, 1)
+            if values.data(operands[0]).type.kind != "bool":
+                raise ValueError(f"its condition is a {values.data(operands[0]).type}")
             self._fork(values.scalar(operands[0]), label, operands[first], when=first == 1)
             self._take_edge(label, operands[second])
         elif op.name == "Switch":
-            cases: dict[int, list[Operand]] = {}
-            for literal, target in zip(operands[2::2], operands[3::2], strict=True):
+            selector, cases = values.data(operands[0]), dict[int, list[Scalar]]()
+            for start in range(2, len(operands), selector.type.words + 1):
+                low, *high, target = operands[start : start + selector.type.words + 1]
+                literal = (low | sum(high) << 32) & (1 << selector.type.bits) - 1
                 cases.setdefault(target, []).append(builder.ieq(values.scalar(operands[0]), literal))
             for target, matches in cases.items():
                 self._fork(reduce(builder.or_, matches), label, target, when=True)
             self._take_edge(label, operands[1])
         elif op.name in ("Kill", "TerminateInvocation"):
-            if builder.shader.stage is not Stage.FRAGMENT:
-                raise ValueError("only a fragment shader can discard")
-            builder.emit("discard")
+            translate_instruction(values, op._replace(name="DemoteToHelperInvocation"))
             builder.jump(self.end)
         else:
             if op.name == "ReturnValue" and self.result:
-                self.result.store(builder, values.data(operands[0]).scalars)
+                values.store(self.result, values.data(operands[0]))
             builder.jump(self.after)
 
-    def _fork(self, condition: Operand, label: int, target: int, *, when: bool) -> None:
+    def _fork(self, condition: Scalar, label: int, target: int, *, when: bool) -> None:
         """Send the lanes where the condition is `when` to `target`, and go on with the others."""
         edge, rest = Block(), Block()
-        self.builder.branch(condition, *((edge, rest) if when else (rest, edge)))
+        self.builder.branch(words(condition)[0], *((edge, rest) if when else (rest, edge)))
         self.builder.start(edge)
         self._take_edge(label, target)
         self.builder.start(rest)
@@ -195,9 +169,9 @@ class _Call:
     def _take_edge(self, label: int, target: int) -> None:
         for op in self.function.blocks[target]:
             if op.name == "Phi":
-                with _blaming(op):
+                with blaming(op):
                     incoming = dict(zip(op.operands[1::2], op.operands[::2], strict=True))
-                    self._phi_variable(op).store(self.builder, self.values.data(incoming[label]).scalars)
+                    self.values.store(self._phi_variable(op), self.values.data(incoming[label]))
         if target not in self.started:
             self.builder.jump(self.entrances.setdefault(target, Block()))
         elif target in self.headers:

@@ -2,19 +2,19 @@
 
 import math
 
-from vkemu.umd.compiler.builder import Builder
-from vkemu.umd.compiler.ir import Constant, Operand
+from vkemu.umd.compiler.builder import Builder, Scalar
+from vkemu.umd.compiler.ir import Constant
 from vkemu.umd.compiler.spirv.arithmetic import ByComponent, Scalars, Whole, direct, dot
 from vkemu.umd.compiler.spirv.types import Data
 
 _SIGN = 0x80000000
 
 
-def _exp(b: Builder, x: Operand) -> Operand:
+def _exp(b: Builder, x: Scalar) -> Scalar:
     return b.exp2(b.fmul(x, math.log2(math.e)))
 
 
-def _log(b: Builder, x: Operand) -> Operand:
+def _log(b: Builder, x: Scalar) -> Scalar:
     return b.fmul(b.log2(x), math.log(2))
 
 
@@ -26,12 +26,12 @@ def _ignoring_nan(op: str) -> ByComponent:
     return lambda b, x, y: b.select(b.fne(y, y), x, b.operate(op, x, y))
 
 
-def _smooth_step(b: Builder, low: Operand, high: Operand, x: Operand) -> Operand:
+def _smooth_step(b: Builder, low: Scalar, high: Scalar, x: Scalar) -> Scalar:
     t = b.fmin(b.fmax(b.fdiv(b.fsub(x, low), b.fsub(high, low)), 0.0), 1.0)
     return b.fmul(b.fmul(t, t), b.fma(t, -2.0, 3.0))
 
 
-def _atan2(b: Builder, y: Operand, x: Operand) -> Operand:
+def _atan2(b: Builder, y: Scalar, x: Scalar) -> Scalar:
     """Reduce to the first eighth of a half turn, where the Taylor series is quick, and unfold again."""
     across, up = b.fabs(x), b.fabs(y)
     small, large = b.fmin(across, up), b.fmax(across, up)
@@ -39,7 +39,7 @@ def _atan2(b: Builder, y: Operand, x: Operand) -> Operand:
     ratio = b.fdiv(b.select(is_steep, b.fsub(small, large), small), b.select(is_steep, b.fadd(small, large), large))
     ratio = b.and_(ratio, b.fne(large, 0.0))
     square = b.fmul(ratio, ratio)
-    terms: Operand = Constant.of(-1 / 15)
+    terms: Scalar = Constant.of(-1 / 15)
     for n in range(6, -1, -1):
         terms = b.fma(terms, square, (-1.0) ** n / (2 * n + 1))
     angle = b.fma(terms, ratio, b.and_(is_steep, math.pi / 4))
@@ -48,11 +48,11 @@ def _atan2(b: Builder, y: Operand, x: Operand) -> Operand:
     return b.or_(angle, b.and_(y, _SIGN))
 
 
-def _cosine_from_sine(b: Builder, x: Operand) -> Operand:
+def _cosine_from_sine(b: Builder, x: Scalar) -> Scalar:
     return b.sqrt(b.fma(b.fneg(x), x, 1.0))
 
 
-def _tanh(b: Builder, x: Operand) -> Operand:
+def _tanh(b: Builder, x: Scalar) -> Scalar:
     return b.fsub(1.0, b.fdiv(2.0, b.fadd(_exp(b, b.fadd(x, x)), 1.0)))
 
 
@@ -96,7 +96,7 @@ BY_COMPONENT: dict[str, ByComponent] = {
 }
 
 
-def _length(b: Builder, x: Scalars) -> Operand:
+def _length(b: Builder, x: Scalars) -> Scalar:
     return b.fabs(x[0]) if len(x) == 1 else b.sqrt(dot(b, x, x))
 
 
@@ -128,12 +128,12 @@ def _refract(b: Builder, incident: Data, normal: Data, ratio: Data) -> Scalars:
     return [b.select(b.flt(k, 0.0), 0.0, b.fsub(b.fmul(eta, i), b.fmul(scale, n))) for i, n in pairs]
 
 
-def _cofactor(b: Builder, columns: list[Scalars], column: int, row: int) -> Operand:
+def _cofactor(b: Builder, columns: list[Scalars], column: int, row: int) -> Scalar:
     minor = [each[:row] + each[row + 1 :] for index, each in enumerate(columns) if index != column]
     return b.fneg(_determinant(b, minor)) if (column + row) % 2 else _determinant(b, minor)
 
 
-def _determinant(b: Builder, columns: list[Scalars]) -> Operand:
+def _determinant(b: Builder, columns: list[Scalars]) -> Scalar:
     if len(columns) == 1:
         return columns[0][0]
     return dot(b, columns[0], [_cofactor(b, columns, 0, row) for row in range(len(columns))])

@@ -1,5 +1,6 @@
 """Splits a SPIR-V binary into instructions, and indexes its declarations."""
 
+import hashlib
 import json
 import struct
 from collections import defaultdict
@@ -9,9 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vkemu.errors import InputError, UnsupportedError
+from vkemu.umd.compiler.ir import SourceLine
 
 MAGIC = 0x07230203
 MAX_MODULE_BYTES = 16 << 20
+MAX_ID_BOUND = 1 << 22  # The universal limit of the specification.
 _HEADER_WORDS = 5
 TERMINATORS = frozenset(
     {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Kill", "TerminateInvocation", "Unreachable"}
@@ -52,6 +55,7 @@ class EntryPoint(NamedTuple):
     name: str
     model: str
     function: int
+    op: Op
 
 
 @dataclass
@@ -62,22 +66,50 @@ class Function:
 
 class Module:
     def __init__(self, binary: bytes) -> None:
+        self.digest = hashlib.sha256(binary).digest()
         self.capabilities: list[str] = []
         self.entry_points: list[EntryPoint] = []
-        self.modes: dict[int, set[str]] = defaultdict(set)
+        self.modes: dict[int, dict[str, tuple[int, ...]]] = defaultdict(dict)
+        self.strings: dict[int, str] = {}
+        self.sources: dict[int, str] = {}  # By the id of the file's name.
+        self._lines: dict[int, list[str]] = {}
         self.names: dict[int, str] = {}
         self.instruction_sets: dict[int, str] = {}
         # By id and member; the member is None for the id itself.
         self.decorations: dict[tuple[int, int | None], dict[str, tuple[int, ...]]] = defaultdict(dict)
         self.declarations: list[Op] = []  # Types, constants and global variables, in order.
         self.functions: dict[int, Function] = {}
-        self._read(_split(binary))
+        ops = _split(binary)
+        self.result_types = {op.result: op.type for op in ops}
+        self._read(ops)
+
+    def dynamically_indexed(self) -> set[int]:
+        """The variables that may be indexed by something other than a constant. Any that is passed to a call may."""
+        constants = {op.result for op in self.declarations}
+        roots: dict[int, int] = {}
+        found: set[int] = set()
+        for op in (op for function in self.functions.values() for block in function.blocks.values() for op in block):
+            if op.name in ("AccessChain", "InBoundsAccessChain", "CopyObject"):
+                roots[op.result] = roots.get(op.operands[0], op.operands[0])
+                if not constants.issuperset(op.operands[1:]):
+                    found.add(roots[op.result])
+            elif op.name == "FunctionCall":
+                found.update(roots.get(argument, argument) for argument in op.operands[1:])
+        return found
+
+    def line(self, file: int, number: int) -> SourceLine:
+        if file not in self._lines:  # glslang puts its own notes first, and then restarts the numbering.
+            self._lines[file] = self.sources.get(file, "").split("#line 1\n", 1)[-1].splitlines()
+        lines = self._lines[file]
+        return SourceLine(
+            self.strings.get(file, ""), number, lines[number - 1].strip() if 0 < number <= len(lines) else ""
+        )
 
     def _read(self, ops: list[Op]) -> None:
         function: Function | None = None
         block: list[Op] | None = None
         for op in ops:
-            if op.name in ("Line", "NoLine", "Nop"):
+            if op.name == "Nop" or (op.name in ("Line", "NoLine") and block is None):
                 continue
             if block is not None:
                 if op.name in ("Label", "Function", "FunctionEnd"):
@@ -107,10 +139,16 @@ class Module:
                 self.capabilities.append(enumerant("Capability", operands[0]))
             case "EntryPoint":
                 self.entry_points.append(
-                    EntryPoint(op.text(2)[0], enumerant("ExecutionModel", operands[0]), operands[1])
+                    EntryPoint(op.text(2)[0], enumerant("ExecutionModel", operands[0]), operands[1], op)
                 )
             case "ExecutionMode" | "ExecutionModeId":
-                self.modes[operands[0]].add(enumerant("ExecutionMode", operands[1]))
+                self.modes[operands[0]][enumerant("ExecutionMode", operands[1])] = operands[2:]
+            case "String":
+                self.strings[op.result] = op.text(0)[0]
+            case "Source" if len(operands) > 3:
+                self.sources[operands[2]] = op.text(3)[0]
+            case "SourceContinued" if self.sources:
+                self.sources[next(reversed(self.sources))] += op.text(0)[0]
             case "Name":
                 self.names[operands[0]] = op.text(1)[0]
             case "ExtInstImport":
@@ -140,6 +178,8 @@ def _split(binary: bytes) -> list[Op]:
     words = struct.unpack(f"{order}{len(binary) // 4}I", binary)
     if not 0x10000 <= words[1] <= 0x10600:
         raise UnsupportedError(f"SPIR-V version {words[1] >> 16}.{words[1] >> 8 & 255}")
+    if words[3] > MAX_ID_BOUND:
+        raise InputError(f"bad SPIR-V at word 3: the id bound {words[3]} is above {MAX_ID_BOUND}")
 
     ops, position, table, defined = [], _HEADER_WORDS, _grammar()["Op"], set()
     while position < len(words):

@@ -1,38 +1,62 @@
-"""SPIR-V's types, and its values as flat lists of scalars."""
+"""SPIR-V's types, and its values as flat lists of scalars.
+
+A scalar of 8 or 16 bits is a word that holds its bits, with zeros above. One of 64 bits is a pair.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from vkemu.umd.compiler.ir import Operand
+from vkemu.errors import UnsupportedError
+from vkemu.umd.compiler.builder import Pair, Scalar
+from vkemu.umd.compiler.ir import ZERO
 
 Decorations = Mapping[str, tuple[int, ...]]
-SCALARS = ("bool", "int", "uint", "float")
+NUMBERS = ("int", "uint", "float")
+COMPOSITES = ("vector", "matrix", "array", "struct")
 MAX_SCALARS = 1 << 16
+
+
+class ImageTraits(NamedTuple):
+    dimension: str  # 1D, 2D, 3D or Buffer
+    arrayed: bool
+    storage: bool
 
 
 @dataclass(eq=False)
 class Type:
-    """`kind` is one of SCALARS, or vector, matrix, array, struct, pointer, image, sampler, sampled_image or void."""
+    """`kind` is one of NUMBERS or COMPOSITES, or bool, pointer, image, sampler, sampled_image or void."""
 
     kind: str
-    children: tuple[Type, ...] = ()  # A struct's members, or the one type of the elements or of the pointee.
-    length: int = 0  # Of a vector, matrix, array or struct. 0 for a runtime array.
+    children: tuple[Type, ...] = ()  # A struct's members, or the one type of the elements, pointee or image.
+    length: int = 0  # Of a composite. 0 for a runtime array.
+    _: KW_ONLY
+    bits: int = 32
     decorations: Decorations = field(default_factory=dict)
     member_decorations: tuple[Decorations, ...] = ()
-    size: int = field(init=False)  # In scalars. An image or a sampler is one: its handle.
+    storage: str = ""  # Of a pointer.
+    image: ImageTraits | None = None
+    size: int = field(init=False)  # In scalars. An image or a sampler is one, its handle, and so is a pointer.
+    words: int = field(init=False)
     depth: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.depth = 1 + max((child.depth for child in self.children), default=0)
-        if self.kind == "struct":
-            self.size = sum(member.size for member in self.children)
-        elif self.kind in ("vector", "matrix", "array"):
-            self.size = self.length * self.children[0].size
+        if self.kind in COMPOSITES:
+            repeats = 1 if self.kind == "struct" else self.length
+            self.size, self.words = (
+                repeats * sum(getattr(each, measure) for each in self.children) for measure in ("size", "words")
+            )
+            self.depth = 1 + max((child.depth for child in self.children), default=0)
         else:
-            self.size = {"void": 0, "pointer": 0, "sampled_image": 2}.get(self.kind, 1)
+            self.size, self.depth = {"void": 0, "sampled_image": 2}.get(self.kind, 1), 1
+            self.words = self.size * (2 if self.is_wide else 1)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.bits == 64
 
     @property
     def element(self) -> Type:
@@ -40,26 +64,49 @@ class Type:
             raise ValueError(f"a {self.kind} has no elements")
         return self.children[0]
 
-    def member(self, index: int) -> tuple[Type, int]:
-        """A constituent's type, and how many scalars come before it."""
-        if not index < self.length:
+    @property
+    def scalar(self) -> Type:
+        """What a vector or a matrix is made of; any other type itself."""
+        return self.element.scalar if self.kind in ("vector", "matrix") else self
+
+    @cached_property
+    def leaves(self) -> list[Type]:
+        """The type of each scalar."""
+        if self.size > MAX_SCALARS:
+            raise UnsupportedError(f"values of more than {MAX_SCALARS} scalars")
+        if self.kind not in COMPOSITES or not self.size:
+            return [self] * self.size
+        return [leaf for child in self.children for leaf in child.leaves] * (
+            1 if self.kind == "struct" else self.length
+        )
+
+    def zeros(self) -> list[Scalar]:
+        return [Pair(ZERO, ZERO) if leaf.is_wide else ZERO for leaf in self.leaves]
+
+    def matches(self, other: Type) -> bool:
+        """Whether the two hold the same scalars."""
+        return self is other or [(each.kind, each.bits) for each in self.leaves] == [
+            (each.kind, each.bits) for each in other.leaves
+        ]
+
+    def member(self, index: int, measure: str = "size") -> tuple[Type, int]:
+        """A constituent's type, and how many scalars (or words) come before it."""
+        if not 0 <= index < self.length:
             raise ValueError(f"a {self.kind} of {self.length} has no constituent {index}")
         if self.kind == "struct":
-            return self.children[index], sum(member.size for member in self.children[:index])
-        return self.element, index * self.element.size
+            return self.children[index], sum(getattr(member, measure) for member in self.children[:index])
+        return self.element, index * getattr(self.element, measure)
+
+    def __str__(self) -> str:
+        if self.kind in ("vector", "matrix", "array"):
+            return f"{self.kind} of {self.length} {self.element}"
+        return self.kind + (str(self.bits) if self.kind in NUMBERS else "")
 
 
 class Data(NamedTuple):
     type: Type
-    scalars: list[Operand]
+    scalars: list[Scalar]
 
-    def constituents(self) -> Iterator[Data]:
-        for index in range(self.type.length):
-            yield self.constituent(index)
-
-    def constituent(self, index: int) -> Data:
-        member, start = self.type.member(index)
-        return Data(member, self.scalars[start : start + member.size])
-
-    def columns(self) -> list[list[Operand]]:
-        return [column.scalars for column in self.constituents()]
+    def columns(self) -> list[list[Scalar]]:
+        rows = self.type.element.size
+        return [self.scalars[start : start + rows] for start in range(0, len(self.scalars), rows)]

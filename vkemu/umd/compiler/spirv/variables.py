@@ -1,135 +1,102 @@
-"""Gives each global variable its storage, when the entry point first uses it."""
-
-from collections.abc import Iterator
+"""Gives each variable its storage. A global one gets it when the entry point first uses it."""
 
 from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.binary import Stage
-from vkemu.hw.spec.isa import Slot
-from vkemu.hw.spec.limits import MAX_LOCATIONS
-from vkemu.umd.compiler.builder import Builder
+from vkemu.hw.spec.layout import round_up
+from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES
+from vkemu.umd.compiler.builder import Builder, words
 from vkemu.umd.compiler.interface import Resource
-from vkemu.umd.compiler.spirv.module import enumerant
-from vkemu.umd.compiler.spirv.pointers import (
-    BlockPointer,
-    Cell,
-    CellPointer,
-    DescriptorPointer,
-    Pointer,
-    scalar_offsets,
-)
-from vkemu.umd.compiler.spirv.types import MAX_SCALARS, SCALARS, Decorations, Type
+from vkemu.umd.compiler.ir import ZERO, Block, Constant
+from vkemu.umd.compiler.spirv import built_ins
+from vkemu.umd.compiler.spirv.layouts import EXPLICIT, PACKED
+from vkemu.umd.compiler.spirv.memory import DescriptorPointer, MemoryPointer
+from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
+from vkemu.umd.compiler.spirv.stage_io import StageIo
+from vkemu.umd.compiler.spirv.types import Decorations, Type
 from vkemu.umd.vk import DescriptorType
 
-_BUILT_INS: dict[tuple[Stage, str], dict[str, int | None]] = {
-    (Stage.VERTEX, "Input"): {"VertexIndex": Slot.VERTEX_INDEX, "InstanceIndex": Slot.INSTANCE_INDEX},
-    # gl_PerVertex declares the last three whether or not they are used. Point size does nothing to
-    # triangles, and a shader that uses the distances declares a capability that is refused.
-    (Stage.VERTEX, "Output"): {
-        "Position": Slot.POSITION,
-        "PointSize": None,
-        "ClipDistance": None,
-        "CullDistance": None,
-    },
-    (Stage.FRAGMENT, "Input"): {"FragCoord": Slot.POSITION, "FrontFacing": Slot.FRONT_FACING},
-    (Stage.FRAGMENT, "Output"): {"FragDepth": Slot.DEPTH},
-}
-_OPAQUE_TYPES = {
-    "sampled_image": DescriptorType.COMBINED_IMAGE_SAMPLER,
-    "image": DescriptorType.SAMPLED_IMAGE,
-    "sampler": DescriptorType.SAMPLER,
-}
-
-
-def limited(type: Type) -> Type:
-    if type.size > MAX_SCALARS:
-        raise UnsupportedError(f"values and variables of more than {MAX_SCALARS} scalars")
-    return type
+# A private variable larger than this goes to scratch memory: soon if it is indexed dynamically, else late.
+_MOST_WORDS_IN_REGISTERS = {True: 16, False: 512}
 
 
 class Variables:
     def __init__(self, builder: Builder) -> None:
-        self._builder, self._interface = builder, builder.shader.interface
-        self._exports: dict[int, int] = {}  # For each output slot, the variable that holds it.
+        self._builder, self._shader, self.io = builder, builder.shader, StageIo(builder)
+        self.shared_layout = PACKED
+        self.zeroes_shared_memory = False
 
-    def local(self, type: Type) -> CellPointer:
-        return CellPointer(
-            type, [Cell("get", variable) for variable in self._builder.new_variables(limited(type).size)]
-        )
+    def private(self, type: Type, *, is_dynamic: bool) -> Pointer:
+        if type.words <= _MOST_WORDS_IN_REGISTERS[is_dynamic]:
+            return CellPointer.fresh(self._builder, type)
+        first = self._shader.scratch_words
+        self._shader.scratch_words += type.words
+        if self._shader.scratch_words > MAX_SCRATCH_WORDS:
+            raise UnsupportedError(f"more than {4 * MAX_SCRATCH_WORDS} bytes of private arrays in an invocation")
+        return MemoryPointer(type, "scratch", Constant(4 * first), PACKED)
 
     def allocate(self, name: str, storage: str, type: Type, decorations: Decorations) -> Pointer:
-        if storage == "Private":
-            return self.local(type)
         if storage == "PushConstant":
-            self._interface.push_constant_size = max(scalar_offsets(limited(type)), default=-4) + 4
-            return BlockPointer(type, None)
+            self._shader.interface.push_constant_size = round_up(EXPLICIT.extent(type), 4)
+            return MemoryPointer(type, "push", ZERO, is_constant=True)
         if storage in ("Uniform", "UniformConstant", "StorageBuffer"):
             return self._resource(name, storage, type, decorations)
-        if storage not in ("Input", "Output"):
-            raise UnsupportedError(f"variables in {storage} storage")
-        slots = list(self._slots(storage, limited(type), decorations, [decorations.get("Location", (-1,))[0]]))
-        if storage == "Input":
-            return CellPointer(type, [Cell("input", slot) for slot in slots if slot is not None])
-        pointer = self.local(type)
-        self._exports |= {
-            slot: cell.number for slot, cell in zip(slots, pointer.cells, strict=True) if slot is not None
-        }
-        return pointer
+        if storage in ("Input", "Output"):
+            return self.io.allocate(storage, type, decorations)
+        if storage == "Workgroup" and self._shader.stage is Stage.COMPUTE:
+            return self._shared(type)
+        raise UnsupportedError(f"variables in {storage} storage")
 
-    def export_outputs(self) -> None:
-        for slot, variable in sorted(self._exports.items()):
-            self._builder.emit("export", self._builder.get(variable), immediate=slot)
+    def _shared(self, type: Type) -> Pointer:
+        """Blocks all start at 0, and alias. Other variables follow one another."""
+        self.shared_layout = layout = EXPLICIT if "Block" in type.decorations else PACKED
+        start = 0 if layout.explicit else round_up(self._shader.shared_bytes, 8)
+        self._shader.shared_bytes = max(self._shader.shared_bytes, round_up(start + layout.extent(type), 4))
+        if self._shader.shared_bytes > MAX_SHARED_BYTES:
+            raise UnsupportedError(f"more than {MAX_SHARED_BYTES} bytes of workgroup memory")
+        return MemoryPointer(type, "shared", Constant(start), layout)
+
+    def zero_shared_memory(self) -> None:
+        """All the invocations take turns at the words allocated so far, and then meet."""
+        b, header, body, after = self._builder, Block(), Block(), Block()
+        (offset,) = b.new_variables(1)
+        b.set(offset, b.imul(built_ins.local_index(b), 4))
+        b.jump(header)
+        b.start(header)
+        b.branch(words(b.ult(b.get(offset), self._shader.shared_bytes))[0], body, after)
+        b.start(body)
+        b.emit("store_shared", b.get(offset), 0)
+        b.set(offset, b.iadd(b.get(offset), 4 * built_ins.workgroup_lanes(b)))
+        b.jump(header)
+        b.start(after)
+        b.emit("barrier")
 
     def _resource(self, name: str, storage: str, type: Type, decorations: Decorations) -> Pointer:
         element, count = (type.element, type.length) if type.kind == "array" else (type, 1)
         if not count:
             raise UnsupportedError("runtime arrays of descriptors")
-        if element.kind == "struct":
-            is_storage = storage == "StorageBuffer" or "BufferBlock" in element.decorations
-            kind = DescriptorType.STORAGE_BUFFER if is_storage else DescriptorType.UNIFORM_BUFFER
-        elif element.kind in _OPAQUE_TYPES:
-            kind = _OPAQUE_TYPES[element.kind]
-        else:
-            raise ValueError(f"the resource {name!r} is a {element.kind}")
         if not (decorations.get("DescriptorSet") and decorations.get("Binding")):
             raise ValueError(f"the resource {name!r} has no set and binding")
-        resources = self._interface.resources
-        resources.append(Resource(name, decorations["DescriptorSet"][0], decorations["Binding"][0], kind, count))
+        kind = _descriptor_type(storage, element)
+        read_only = "NonWritable" in decorations or all(
+            "NonWritable" in each for each in element.member_decorations or ({},)
+        )
+        resources, written = self._shader.interface.resources, kind.name.startswith("STORAGE") and not read_only
+        resources.append(
+            Resource(name, decorations["DescriptorSet"][0], decorations["Binding"][0], kind, count, written)
+        )
         return DescriptorPointer(type, len(resources) - 1)
 
-    def _slots(self, storage: str, type: Type, decorations: Decorations, location: list[int]) -> Iterator[int | None]:
-        """The slot of each scalar. `location` holds the next free location, and is moved on."""
-        if "BuiltIn" in decorations:
-            name, known = (
-                enumerant("BuiltIn", decorations["BuiltIn"][0]),
-                _BUILT_INS[self._builder.shader.stage, storage],
-            )
-            if name not in known:
-                raise UnsupportedError(f"the built-in {name}")
-            first = known[name]
-            if first is not None and type.size != (4 if first == Slot.POSITION else 1):
-                raise ValueError(f"the built-in {name} has the wrong type")
-            yield from (None if first is None else first + index for index in range(type.size))
-        elif type.kind == "struct":
-            for member, own in zip(type.children, type.member_decorations, strict=True):
-                location[0] = own.get("Location", location)[0]
-                yield from self._slots(storage, member, {**decorations, **own}, location)
-        elif type.kind in ("array", "matrix"):
-            for _ in range(type.length if type.size else 0):
-                yield from self._slots(storage, type.element, decorations, location)
-        else:
-            yield from self._claim(storage, type, decorations, location[0])
-            location[0] += 1
 
-    def _claim(self, storage: str, type: Type, decorations: Decorations, location: int) -> range:
-        component = decorations.get("Component", (0,))[0]
-        scalar = type.element if type.kind == "vector" else type
-        if not 0 <= location < MAX_LOCATIONS or component + type.size > 4 or scalar.kind not in SCALARS:
-            raise ValueError(f"an {storage.lower()} has no place among the {MAX_LOCATIONS} locations")
-        if decorations.get("Index", (0,))[0]:
-            raise UnsupportedError("dual-source blending")
-        (self._interface.inputs if storage == "Input" else self._interface.outputs)[location] = scalar.kind
-        if storage == "Input" and "Flat" in decorations:
-            self._interface.flat.add(location)
-        if storage == "Input" and "NoPerspective" in decorations:
-            self._interface.no_perspective.add(location)
-        return range(4 * location + component, 4 * location + component + type.size)
+def _descriptor_type(storage: str, type: Type) -> DescriptorType:
+    if type.kind == "struct":
+        is_storage = storage == "StorageBuffer" or "BufferBlock" in type.decorations
+        return DescriptorType.STORAGE_BUFFER if is_storage else DescriptorType.UNIFORM_BUFFER
+    if type.kind == "sampler":
+        return DescriptorType.SAMPLER
+    if type.image is None:
+        raise ValueError(f"a {type} cannot be a resource")
+    if type.image.dimension == "Buffer":
+        return DescriptorType.STORAGE_TEXEL_BUFFER if type.image.storage else DescriptorType.UNIFORM_TEXEL_BUFFER
+    if type.kind == "sampled_image":
+        return DescriptorType.COMBINED_IMAGE_SAMPLER
+    return DescriptorType.STORAGE_IMAGE if type.image.storage else DescriptorType.SAMPLED_IMAGE

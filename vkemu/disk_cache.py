@@ -1,4 +1,4 @@
-"""Object files on disk. The cache only ever saves time: no state of it is an error."""
+"""Compiled code on disk. A cache only ever saves time: no state of it is an error."""
 
 import contextlib
 import hashlib
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE_PARENT = Path(__file__).resolve().parents[3]
+_PACKAGE_PARENT = Path(__file__).resolve().parents[1]
 _IMPORT = re.compile(r"^from (vkemu[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _DIGEST_BYTES = 32
 
@@ -18,18 +18,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("VKEMU_CACHE") or platformdirs.user_cache_dir("vkemu", appauthor=False))
 
 
-def read(key: bytes) -> bytes | None:
+def read(folder: Path, key: bytes) -> bytes | None:
     """The entry for `key`, if it is whole. LLVM would abort the process on a damaged object file."""
     try:
-        entry = _path(key).read_bytes()
+        entry = _path(folder, key).read_bytes()
     except OSError:
         return None
     digest, code = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
     return code if digest == hashlib.sha256(key + code).digest() else None
 
 
-def write(key: bytes, code: bytes) -> None:
-    path = _path(key)
+def write(folder: Path, key: bytes, code: bytes) -> None:
+    path = _path(folder, key)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         temporary = path.with_suffix(f".{os.urandom(8).hex()}.part")
@@ -40,8 +40,8 @@ def write(key: bytes, code: bytes) -> None:
             temporary.unlink(missing_ok=True)
 
 
-def _path(key: bytes) -> Path:
-    return cache_folder() / "code" / f"{hashlib.sha256(key).hexdigest()[:40]}.bin"
+def _path(folder: Path, key: bytes) -> Path:
+    return folder / f"{hashlib.sha256(key).hexdigest()[:40]}.bin"
 
 
 @cache

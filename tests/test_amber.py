@@ -1,0 +1,160 @@
+"""`vkemu run`, on scripts of our own."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import vkemu as vk
+from tests.drawing import run_cli
+from vkemu.errors import ExpectationError
+from vkemu.tools.amber import run_script
+from vkemu.tools.amber.elements import Member, Struct, element_of
+
+pytestmark = pytest.mark.usefixtures("glsl")
+
+DOUBLING = """#!amber
+SHADER compute doubler GLSL
+#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer Data { float values[]; };  // Café
+void main() { values[gl_GlobalInvocationID.x] *= 2.0; }
+END
+BUFFER data DATA_TYPE float SIZE 8 SERIES_FROM 1.0 INC_BY 0.5
+BUFFER saved DATA_TYPE float DATA 0 END
+PIPELINE compute doubling
+  ATTACH doubler
+  BIND BUFFER data AS storage \\
+    DESCRIPTOR_SET 0 BINDING 0
+END
+REPEAT 2
+  RUN doubling 2 1 1  # Each turn doubles.
+END
+COPY data TO saved
+EXPECT saved EQ_BUFFER data
+EXPECT data IDX 4 EQ 6 8.0 10
+EXPECT data IDX 28 TOLERANCE 6% EQ 17
+"""
+SQUARE = """#!amber
+SHADER vertex corners PASSTHROUGH
+SHADER fragment orange GLSL
+#version 450
+layout(location = 0) out vec4 color;
+void main() { color = vec4(1.0, 0.6, 0.0, 1.0); }
+END
+BUFFER picture FORMAT B8G8R8A8_UNORM
+PIPELINE graphics painting
+  ATTACH corners
+  ATTACH orange
+  BIND BUFFER picture AS color LOCATION 0
+  FRAMEBUFFER_SIZE 20 10
+END
+CLEAR_COLOR painting 0 0 255 255
+CLEAR painting
+RUN painting DRAW_GRID POS 2 3 SIZE 8 4 CELLS 2 2
+EXPECT picture IDX 2 3 SIZE 8 4 EQ_RGBA 255 153 0 255
+EXPECT picture IDX 9 0 SIZE 2 10 EQ_RGB 0 0 255
+"""
+
+
+def run_text(tmp_path, text):
+    (path := tmp_path / "script.amber").write_text(text, "utf-8")
+    run_script(str(path), vk.Device, "spv1.0", {})
+
+
+def test_each_file_gets_a_line_and_the_worst_status_wins(tmp_path):
+    scripts = {
+        "ein naïves Skript.amber": DOUBLING,
+        "wrong.amber": DOUBLING.replace("8.0 10", "8.5 10"),
+        "rays.amber": "#!amber\nDEVICE_EXTENSION VK_KHR_ray_query\n",
+        "typo.amber": DOUBLING.replace("*= 2.0", "*= two"),
+    }
+    for name, text in scripts.items():
+        (tmp_path / name).write_text(text, "utf-8")
+    result = run_cli("run", *scripts, "absent.amber", "--counters", "counters.json", cwd=tmp_path)
+    assert result.stdout.splitlines() == [
+        "PASS ein naïves Skript.amber",
+        "FAIL wrong.amber: line 20: data at byte 8 (element 2) is 8.0, expected 8.5",
+        "UNSUPPORTED rays.amber: line 2: vkemu does not support VK_KHR_ray_query",
+        "ERROR typo.amber: typo.amber:6: 'two' : undeclared identifier",
+        "ERROR absent.amber: cannot read absent.amber: No such file or directory",
+    ]
+    assert result.returncode == 3
+    assert json.loads((tmp_path / "counters.json").read_text())["compute.workgroups"] == 8
+
+
+def test_a_failed_script_still_writes_its_picture(tmp_path):
+    (tmp_path / "a.amber").write_text(SQUARE)
+    result = run_cli("run", "a.amber", "--image", "picture=a.png", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "line 19: picture at (9, 3) is 255 153 0, expected 0 0 255; 4 of 20 pixels differ" in result.stdout
+    expected = np.full((10, 20, 4), (0, 0, 255, 255))
+    expected[3:7, 2:10] = 255, 153, 0, 255
+    assert np.array_equal(Image.open(tmp_path / "a.png"), expected)
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")])
+def test_scripts_run_as_editors_save_them(tmp_path, encoding, newline):
+    path = tmp_path / "dossier été" / "mon script.amber"
+    path.parent.mkdir()
+    path.write_text(DOUBLING.replace(" ", "\t").replace("EQ\t17", "EQ 16"), encoding, newline=newline)
+    with pytest.raises(
+        ExpectationError, match=r"line 21: data at byte 28 \(element 7\) is 18.0, expected 16.0 within 6%"
+    ):
+        run_script(str(path), vk.Device, "spv1.0", {})
+
+
+@pytest.mark.parametrize(
+    ("expectation", "failure"),
+    [
+        ("a IDX 0 LT 2 3 4", None),
+        ("a IDX 0 GE 1 2 4", "byte 8 .* is 3, expected at least 4"),
+        ("a IDX 4 NE 2", "expected other than 2"),
+        ("a IDX 8 EQ 3 0", "past the end"),
+        ("a EQ_BUFFER b", r"byte 8 \(element 2\) is 3, but b has 6"),
+        ("a RMSE_BUFFER b TOLERANCE 1.74", None),
+        ("a RMSE_BUFFER b TOLERANCE 1.73", "is 1.732"),
+    ],
+)
+def test_comparisons(tmp_path, expectation, failure):
+    buffers = "BUFFER a DATA_TYPE int32 DATA 1 2\n0x3 END\nBUFFER b DATA_TYPE int32 DATA 1 2 6 END"
+    text = f"#!amber\n{buffers}\nEXPECT {expectation}"
+    if failure is None:
+        assert run_text(tmp_path, text) is None
+    else:
+        with pytest.raises(ExpectationError, match=f"line 5: .*{failure}"):
+            run_text(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "std140", "offsets", "size"),
+    [
+        ("vec3<float>", False, [0, 4, 8], 16),
+        ("mat2x2<float>", True, [0, 4, 16, 20], 32),
+        ("float[]", True, [0], 16),
+        ("R8G8B8_UNORM", False, [0, 1, 2], 4),
+        ("nested", True, [0, 16], 32),
+        ("mixed", False, [0, 4, 16, 20, 24, 28], 32),
+    ],
+)
+def test_element_layouts(name, std140, offsets, size):
+    members = [Member(each, None) for each in ("float", "int32", "vec3<float>", "float")]
+    nested = {"inner": Struct(members[:1], 0), "nested": Struct([members[0], Member("inner", None)], 0)}
+    element = element_of(name, {"mixed": Struct(members, 0), **nested}, std140=std140)
+    assert ([each.offset for each in element.components], element.size) == (offsets, size)
+
+
+@pytest.mark.parametrize("script", [DOUBLING, SQUARE], ids=["compute", "graphics"])
+def test_a_damaged_script_gets_an_error_of_ours(tmp_path, script):
+    random, refused = np.random.default_rng(0), 0
+    head, tail = script.split("END\n", 1)
+    words = tail.replace("\n", " \n ").split(" ")
+    for _ in range(60):
+        changed = list(words)
+        changed[random.integers(len(words))] = random.choice([*words, "", "-1", "0", "1e99", "99999999999", "nan", '"'])
+        try:
+            run_text(tmp_path, f"{head}END\n{' '.join(changed)}")
+        except vk.Error as error:
+            refused += str(error).startswith("line ")
+    assert refused > 30

@@ -1,0 +1,79 @@
+"""The commands that draws and dispatches share. Both see the same descriptor sets and push constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from vkemu.api.accesses import ResourceAccess
+from vkemu.api.base import as_bytes, whole_number
+from vkemu.api.descriptors import MAX_PUSH_CONSTANT_BYTES, BoundSet, DescriptorSet
+from vkemu.api.graphics_pipeline import GraphicsPipeline
+from vkemu.api.pipeline import Pipeline
+from vkemu.api.recording import Recording, command
+from vkemu.errors import ValidationError
+from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
+
+
+class BindCommands(Recording):
+    def _reset(self) -> None:
+        super()._reset()
+        self._graphics: GraphicsPipeline | None = None
+        self._compute: Pipeline | None = None
+        self._sets: dict[int, BoundSet] = {}
+        self._ever_bound: list[BoundSet] = []  # Keeps the copies that dynamic offsets make.
+        self._has_pushed = False
+        self._checked: dict[str, tuple[ResourceAccess, ...]] = {}  # By command, until a binding changes.
+
+    @command()
+    def bind_pipeline(self, pipeline: Pipeline) -> None:
+        self._encoder.bind_pipeline(self._use("bind_pipeline", pipeline, Pipeline)._baked)
+        if isinstance(pipeline, GraphicsPipeline):
+            self._graphics = pipeline
+        else:
+            self._compute = pipeline
+        self._checked = {}
+
+    @command()
+    def bind_descriptor_sets(
+        self, *sets: DescriptorSet, first_set: int = 0, dynamic_offsets: Sequence[int] = ()
+    ) -> None:
+        """`dynamic_offsets` has one for each dynamic descriptor, in the order of set, binding and element."""
+        call, offsets = "bind_descriptor_sets", list(dynamic_offsets)
+        first_set = whole_number(call, "first_set", first_set, 0, MAX_DESCRIPTOR_SETS - len(sets))
+        bound = [self._use(call, each, DescriptorSet)._bind(call, offsets) for each in sets]
+        if offsets:
+            self.device._report(f"{call}: {len(offsets)} of the dynamic offsets have no dynamic descriptor.")
+        for index, each in enumerate(bound, first_set):
+            self._sets[index], self._checked = each, {}
+            self._set_versions.setdefault(each.set, each.set._version)
+            self._encoder.bind_descriptor_set(index, each.memory)
+        self._ever_bound += bound
+
+    @command()
+    def push_constants(self, data: Any, *, offset: int = 0) -> None:
+        """Set push constants, for all stages, from bytes or an array."""
+        call = "push_constants"
+        words, offset = as_bytes(call, data).tobytes(), whole_number(call, "offset", offset)
+        if offset % 4 or len(words) % 4 or offset + len(words) > MAX_PUSH_CONSTANT_BYTES:
+            raise ValidationError(
+                f"{call}: bytes {offset}..{offset + len(words)} must start and end on multiples of 4, "
+                f"up to {MAX_PUSH_CONSTANT_BYTES}."
+            )
+        self._has_pushed = True
+        self._encoder.push_constants(offset, words)
+
+    def _shader_accesses(self, call: str, pipeline: Pipeline) -> Iterator[ResourceAccess]:
+        report = self.device._report
+        if pipeline._push_constant_size and not self._has_pushed:
+            report(f"{call}: {pipeline} reads push constants, but none are set. Call push_constants first.")
+        for resource, stage in pipeline._resources:
+            bound, wanted = self._sets.get(resource.set), pipeline.layout.set_layouts[resource.set]
+            if bound is None or bound.set.layout._shapes != wanted._shapes:
+                found = f"{bound.set} has another layout" if bound else "no set is bound there"
+                report(
+                    f"{call}: {pipeline} reads {resource.name!r} from set {resource.set}, but {found}. "
+                    f"Bind one of {wanted}."
+                )
+            else:
+                yield from bound.accesses(call, resource, stage)

@@ -1,0 +1,37 @@
+"""`vkemu run`"""
+
+from typing import Any
+
+import click
+
+from vkemu.cli.options import DeviceOptions, device_options, target_env_option
+from vkemu.cli.verdicts import for_each_file
+from vkemu.files import check_png_path
+
+
+@click.command()
+@click.argument("scripts", nargs=-1, required=True, metavar="SCRIPT.amber...")
+@target_env_option
+@click.option(
+    "--image",
+    "images",
+    multiple=True,
+    metavar="BUFFER=FILE.png",
+    help="Write a buffer as a picture, even if the script fails.",
+)
+@device_options
+def run(scripts: tuple[str, ...], target_env: str | None, images: tuple[str, ...], **options: Any) -> int:
+    """Run AmberScript files, and check their expectations."""
+    from vkemu.tools.amber import run_script
+    from vkemu.tools.glsl import spirv_version
+
+    pictures = {}
+    for pair in images:
+        name, _, path = pair.partition("=")
+        if not path or len(scripts) > 1:
+            raise click.BadParameter("it takes BUFFER=FILE.png, and one script.", param_hint="--image")
+        check_png_path(path)
+        pictures[name] = path
+    spirv_version(target_env or "spv1.0")
+    with DeviceOptions(**options) as devices:
+        return for_each_file(scripts, lambda path: run_script(path, devices.open, target_env or "spv1.0", pictures))

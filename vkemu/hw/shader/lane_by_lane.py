@@ -1,0 +1,88 @@
+"""Accesses that go one lane at a time: those through pointers, and atomics. Their operands are in `core.operands`."""
+
+from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit, swap_if_equal, zero_bytes
+from vkemu.hw.memory.port import read, report_fault, write
+from vkemu.hw.records import DESCRIPTOR_CACHE_ENTRIES, Lanes, ShaderCore
+from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
+from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, NO_ADDRESS, Atomic, Space
+from vkemu.hw.spec.limits import MAX_SHARED_BYTES
+from vkemu.hw.spec.registers import FaultKind
+
+_SIGN = -(1 << 63)
+
+
+@kernel
+def _pair(core: ShaderCore, first: int, lane: int) -> int:
+    return core.operands[first].lanes[lane] | core.operands[first + 1].lanes[lane] << 32
+
+
+def access_global(core: ShaderCore, lanes: int, size: int, is_store: int) -> int:
+    """Operands 0 and 1 are the address. A store's value is in 2, and a load's words go from 0 on."""
+    data = at(address_of(core.lane_data), Lanes)
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        if is_store:
+            write(core.port, _pair(core, 0, lane), address_of(core.operands[2]) + 4 * lane, size)
+        else:
+            zero_bytes(address_of(data), 16)
+            read(core.port, _pair(core, 0, lane), address_of(data), size)
+            for word in range(4):
+                core.operands[word].lanes[lane] = data.lanes[word]
+    return 0
+
+
+@kernel
+def _locate(core: ShaderCore, space: int, lane: int, size: int) -> int:
+    """The host address of a lane's atomic, or 0 if it has none."""
+    base, offset = core.operands[0].lanes[lane], core.operands[1].lanes[lane]
+    if space == Space.SHARED.value:
+        return address_of(core.shared) + (offset & MAX_SHARED_BYTES - size)
+    address = _pair(core, 0, lane)
+    if space == Space.BUFFER.value:
+        entry = core.buffers[base >> DESCRIPTOR_BITS & DESCRIPTOR_CACHE_ENTRIES - 1]
+        if entry.tag != core.item | base:
+            call(core.port.services.fill_buffer_entry, core, entry, base)
+        address = entry.address + offset if offset + size <= entry.size else NO_ADDRESS
+    if address == NO_ADDRESS:
+        return 0
+    host = call(core.port.services.span, core.port, address & -size, size, 1)
+    if not host:
+        report_fault(core.port, FaultKind.WRITE_PAGE_FAULT.value, address)
+    return host
+
+
+@kernel
+def _combine(operation: int, old: int, value: int, comparand: int) -> int:
+    """All three are extended by their sign, which keeps the unsigned order too."""
+    if operation == Atomic.ADD.value:
+        return old + value
+    if operation == Atomic.AND.value:
+        return old & value
+    if operation == Atomic.OR.value:
+        return old | value
+    if operation == Atomic.XOR.value:
+        return old ^ value
+    if operation >= Atomic.IMIN.value:
+        flip = _SIGN if operation >= Atomic.UMIN.value else 0
+        wants_less = operation == Atomic.IMIN.value or operation == Atomic.UMIN.value
+        return value if (value ^ flip < old ^ flip) == wants_less else old
+    replaces = operation == Atomic.EXCHANGE.value or (operation == Atomic.COMPARE_EXCHANGE.value and old == comparand)
+    return value if replaces else old
+
+
+def run_atomic(core: ShaderCore, lanes: int, immediate: int, size: int) -> int:
+    """The operands are the instruction's sources. The old values go to the first two."""
+    operation, spare = immediate & (1 << ATOMIC_SPACE_SHIFT) - 1, 64 - 8 * size
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        value, comparand = _pair(core, 2, lane) << spare >> spare, _pair(core, 4, lane) << spare >> spare
+        host, old = _locate(core, immediate >> ATOMIC_SPACE_SHIFT, lane, size), 0
+        while host:
+            held = swap_if_equal(host, size, old, _combine(operation, old, value, comparand))
+            if held == old:
+                break
+            old = held
+        core.operands[0].lanes[lane], core.operands[1].lanes[lane] = old, old >> 32
+    return 0

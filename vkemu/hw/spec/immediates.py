@@ -1,0 +1,132 @@
+"""What the immediate field of an instruction can say, and how assembly spells it."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from vkemu.hw.spec.limits import MAX_LOCATIONS
+
+
+class Slot(IntEnum):
+    """Inputs and outputs that are not user data. Below these, a slot is 4 * location + component."""
+
+    POSITION = 4 * MAX_LOCATIONS  # Four slots: a vertex's clip position, or a fragment's window position.
+    VERTEX_INDEX = POSITION + 4
+    INSTANCE_INDEX = POSITION + 5
+    FRONT_FACING = POSITION + 6
+    DEPTH = POSITION + 7
+
+
+SLOT_COUNT = Slot.DEPTH + 1
+
+
+class System(IntEnum):
+    """Scalars that describe the wave."""
+
+    GROUP_X = 0
+    GROUP_Y = 1
+    GROUP_Z = 2
+    GROUP_COUNT_X = 3
+    GROUP_COUNT_Y = 4
+    GROUP_COUNT_Z = 5
+    WAVE = 6  # Its number in the workgroup.
+    LIVE = 7  # The mask of the lanes that are neither helpers nor discarded.
+
+
+class Width(IntEnum):
+    """Of a load or a store."""
+
+    WORD = 0
+    BYTE = 1
+    SHORT = 2
+
+
+class Space(IntEnum):
+    BUFFER = 0
+    SHARED = 1
+    GLOBAL = 2
+
+
+class Atomic(IntEnum):
+    LOAD = 0
+    EXCHANGE = 1
+    COMPARE_EXCHANGE = 2
+    ADD = 3
+    AND = 4
+    OR = 5
+    XOR = 6
+    IMIN = 7
+    IMAX = 8
+    UMIN = 9
+    UMAX = 10
+
+
+ATOMIC_SPACE_SHIFT = 4
+NO_ADDRESS = -1  # What `image_address` gives outside the image. An atomic there does nothing, and gives zero.
+
+
+class Texture(IntEnum):
+    """What the texture unit is to do. The first six are `sample`'s, and may have the two flags below."""
+
+    BIAS = 0  # The level of detail is that of the quad's coordinates, plus the source.
+    LOD = 1
+    GATHER_R = 2
+    GATHER_G = 3
+    GATHER_B = 4
+    GATHER_A = 5
+    LOAD = 6
+    STORE = 7
+    ADDRESS = 8
+    SIZE = 9
+
+
+TEXTURE_MASK, COMPARE, OFFSET = 15, 16, 32
+
+
+class Counter(IntEnum):
+    """Loads of one kind return in order, so `wait` need only say how many may still be on their way."""
+
+    MEMORY = 0
+    SHARED = 1
+
+
+MAX_OUTSTANDING = 63
+COUNTER_SHIFT = 6
+SCAN_OPERATIONS = ("iadd", "imul", "imin", "imax", "umin", "umax", "and", "or", "xor", "fadd", "fmul", "fmin", "fmax")
+
+
+class Scan(NamedTuple):
+    operation: str
+    mode: str  # "inclusive", "exclusive", or the number of lanes in a cluster that is reduced.
+
+    @staticmethod
+    def decode(immediate: int) -> "Scan":
+        return Scan(*SCANS[immediate].split("."))
+
+    def encode(self) -> int:
+        return SCAN_OPERATIONS.index(self.operation) << 3 | _SCAN_MODES.index(self.mode)
+
+
+_SCAN_MODES = ("1", "2", "4", "8", "16", "32", "inclusive", "exclusive")
+
+
+def _names(kind: type[IntEnum]) -> dict[int, str]:
+    return {int(each): each.name.lower() for each in kind}
+
+
+SLOTS = _names(Slot) | {slot: f"location{slot // 4}.{'xyzw'[slot % 4]}" for slot in range(Slot.POSITION)}
+SLOTS |= {Slot.POSITION + part: f"position.{letter}" for part, letter in enumerate("xyzw")}
+SYSTEM_VALUES, WIDTHS = _names(System), _names(Width)
+SWIZZLES = {bits: "lanes:" + "".join(str(bits >> 2 * lane & 3) for lane in range(4)) for bits in range(256)}
+SCANS = {Scan(op, mode).encode(): f"{op}.{mode}" for op in SCAN_OPERATIONS for mode in _SCAN_MODES}
+ATOMICS = {space << ATOMIC_SPACE_SHIFT | op: f"{space.name}.{op.name}".lower() for space in Space for op in Atomic}
+SAMPLINGS = {
+    op | compare | offset: op.name.lower() + ".compare" * bool(compare) + ".offset" * bool(offset)
+    for op in list(Texture)[: Texture.LOAD]
+    for compare in (0, COMPARE)
+    for offset in (0, OFFSET)
+}
+WAITS = {
+    each << COUNTER_SHIFT | left: f"{each.name.lower()}:{left}"
+    for each in Counter
+    for left in range(MAX_OUTSTANDING + 1)
+}

@@ -1,0 +1,54 @@
+"""What makes a decoded binary legal. The hardware translates nothing else, and the assembler writes nothing else."""
+
+from vkemu.hw.spec.binary import REGISTERS_PER_FILE, File, Instruction, Program, Stage
+from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, MAX_WORKGROUP_LANES
+from vkemu.hw.spec.opcode import Lanes, Pipe
+
+_STAGES = {"discard": Stage.FRAGMENT, "barrier": Stage.COMPUTE}
+
+
+def verify(program: Program) -> None:
+    """Raises ValueError, naming the first thing that is illegal."""
+    header = program.header
+    if max(header.scalar_registers, header.vector_registers) > REGISTERS_PER_FILE:
+        raise ValueError("the header asks for more registers than there are")
+    if header.shared_bytes > MAX_SHARED_BYTES or header.scratch_words > MAX_SCRATCH_WORDS:
+        raise ValueError(f"the limits are {MAX_SHARED_BYTES} shared bytes and {MAX_SCRATCH_WORDS} scratch words")
+    if header.stage is Stage.COMPUTE and not 1 <= header.workgroup_lanes <= MAX_WORKGROUP_LANES:
+        raise ValueError(f"a workgroup has from 1 to {MAX_WORKGROUP_LANES} lanes")
+    if not program.instructions or program.instructions[-1].opcode.name not in ("end", "jump"):
+        raise ValueError("the program can run off its end")
+    for index, instruction in enumerate(program.instructions):
+        if found := problem(program, instruction):
+            raise ValueError(f"instruction {index} ({instruction.opcode.name}): {found}")
+
+
+def problem(program: Program, instruction: Instruction) -> str | None:
+    opcode, header = instruction.opcode, program.header
+    files = {each.file for each in instruction.destinations}
+    counts = {File.SCALAR: header.scalar_registers, File.VECTOR: header.vector_registers}
+    most = 1 if opcode.name.startswith("load_") and opcode.short and instruction.immediate else len(opcode.results)
+    if not (1 if opcode.short else most) <= len(instruction.destinations) <= most:
+        return f"it cannot have {len(instruction.destinations)} destinations"
+    if instruction.immediate not in (opcode.immediates or (0,)):
+        return f"the immediate {instruction.immediate} is out of range"
+    for operand in instruction.destinations + instruction.sources:
+        if operand.file in counts and operand.value >= counts[operand.file]:
+            return f"{operand.text()} is not among the registers that the header asks for"
+    if File.LITERAL in files or (File.VECTOR in files and len(files) > 1):
+        return "its destinations must be registers of one file"
+    if opcode.lanes is not Lanes.EITHER and (File.VECTOR in files) != (opcode.lanes is Lanes.VECTOR):
+        return f"it needs a {opcode.lanes.value} destination"
+    must_be_scalar = instruction.sources if opcode.pipe is Pipe.BRANCH or (files and File.VECTOR not in files) else ()
+    must_be_scalar = {"ballot": (), "read_lane": must_be_scalar[1:]}.get(opcode.name, must_be_scalar)
+    if opcode.name in ("spill", "reload"):
+        must_be_scalar = instruction.sources[:1]
+    if any(source.file is File.VECTOR for source in must_be_scalar):
+        return "the scalar unit cannot read a vector register"
+    if _STAGES.get(opcode.name, header.stage) is not header.stage:
+        return f"only a {_STAGES[opcode.name].name.lower()} shader can do that"
+    if instruction.target is not None and (
+        instruction.sources[-1].file is not File.LITERAL or instruction.target >= len(program.instructions)
+    ):
+        return "its target is not an instruction"
+    return None

@@ -1,0 +1,73 @@
+"""Parses a whole script. Its resources, pipelines and commands have modules of their own."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from vkemu.errors import InputError, UnsupportedError
+from vkemu.files import read_text
+from vkemu.tools import glsl
+from vkemu.tools.amber import parse_commands, parse_pipelines, parse_resources
+from vkemu.tools.amber.requirements import EXTENSIONS, FEATURES
+from vkemu.tools.amber.script import Script, Shader
+from vkemu.tools.amber.tokens import Reader, at_line
+
+_STAGES = {"vertex": "vert", "fragment": "frag", "compute": "comp"}
+_OTHER_STAGES = """
+    geometry tessellation_control tessellation_evaluation
+    ray_generation any_hit closest_hit miss intersection callable
+"""
+_PASS_THROUGH = "#version 450\nlayout(location = 0) in vec4 position;\nvoid main() { gl_Position = position; }"
+
+
+def parse(path: Path, environment: str) -> Script:
+    text = read_text(path)
+    if not text.lstrip().startswith("#!amber"):
+        raise InputError("line 1: an AmberScript file starts with #!amber")
+    script, reader = Script(path), Reader(text)
+    declarations: dict[str, Callable[[Script, Reader], None]] = {
+        "SHADER": partial(_shader, environment=environment),
+        "DEVICE_FEATURE": partial(_require, offered=FEATURES),
+        "DEVICE_EXTENSION": partial(_require, offered=EXTENSIONS),
+        "INSTANCE_EXTENSION": partial(_require, offered=EXTENSIONS),
+        "ACCELERATION_STRUCTURE": partial(parse_pipelines.refuse, feature="ray tracing"),
+        **parse_resources.STATEMENTS,
+        **parse_pipelines.STATEMENTS,
+    }
+    while reader.next_line():
+        with at_line(reader.line):
+            if reader.peek() in declarations:
+                reader.choice(declarations)(script, reader)
+            else:
+                script.commands.append(parse_commands.command(script, reader))
+    return script
+
+
+def _require(script: Script, reader: Reader, offered: frozenset[str]) -> None:
+    if (name := reader.word()) not in offered:
+        raise UnsupportedError(name)
+
+
+def _shader(script: Script, reader: Reader, environment: str) -> None:
+    if reader.peek() in _OTHER_STAGES.split():
+        raise UnsupportedError(f"{reader.peek()} shaders")
+    stage, name, line = reader.choice(_STAGES), parse_resources.new_name(reader, script.shaders), reader.line
+    if reader.peek() in ("HLSL", "SPIRV-HEX", "OPENCL-C"):
+        raise UnsupportedError(f"shaders in {reader.peek()}")
+    language = reader.choice({each: each for each in ("GLSL", "SPIRV-ASM", "PASSTHROUGH")})
+    environment = reader.word() if reader.accept("TARGET_ENV") else environment
+    origin, first_line = script.path, line + 1
+    if language == "PASSTHROUGH":
+        text = _PASS_THROUGH
+    elif reader.accept("FILE"):
+        origin, first_line = script.path.parent / reader.word(), 1
+        text = read_text(origin)
+    else:
+        text = reader.raw_to_end()
+
+    def build() -> bytes:
+        if language == "SPIRV-ASM":
+            return glsl.assemble_spirv(text, environment, str(origin), first_line)
+        return glsl.compile_glsl_text(text, stage, environment, origin, first_line)
+
+    script.shaders[name] = Shader(name, stage, line, cache(build))

@@ -1,0 +1,72 @@
+"""Takes a shader file through the compiler with no device, and shows any step of the way."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vkemu.errors import InputError, UnsupportedError
+from vkemu.files import read_bytes, read_text
+from vkemu.tools.glsl import STAGE_SUFFIXES, assemble_spirv, compile_glsl
+from vkemu.umd.compiler.assembly import assemble, disassemble
+from vkemu.umd.compiler.driver import compile_shader
+from vkemu.umd.compiler.emit import CompiledShader
+from vkemu.umd.compiler.ir import Shader
+from vkemu.umd.compiler.machine import Code
+from vkemu.umd.compiler.printer import format_shader
+from vkemu.umd.compiler.spirv.entry_point import STAGES, translate
+from vkemu.umd.compiler.spirv.module import MAX_MODULE_BYTES, EntryPoint, Module
+from vkemu.umd.compiler.statistics import statistics
+from vkemu.umd.descriptors import inferred_placements
+from vkemu.umd.shaders import CompilerSettings, SpirvEntryPoint
+
+_LAST_SSA_PASS = "hold_loop_values"
+
+
+@dataclass(frozen=True)
+class Explorer:
+    settings: CompilerSettings
+    target_env: str | None
+    entry_name: str | None
+
+    def show(self, path: Path, emit: str, after: str | None) -> str:
+        if path.suffix.lower() == ".vkasm":
+            if emit == "ir":
+                raise InputError(f"{path} is assembly, so it has no IR")
+            return f"; {path}\n{self._describe(assemble(read_text(path)), emit)}"
+        module = Module(self._spirv(path))
+        entries = [each for each in module.entry_points if self.entry_name in (None, each.name)]
+        if not entries:
+            raise InputError(f"{path} has no entry point{f' named {self.entry_name!r}' if self.entry_name else ''}")
+        return "\n".join(f"; {path}: {each.name!r}\n{self._show_entry(module, each, emit, after)}" for each in entries)
+
+    def _spirv(self, path: Path) -> bytes:
+        suffixes = [each.lower()[1:] for each in path.suffixes]
+        if suffixes[-1:] == ["spvasm"]:
+            return assemble_spirv(read_text(path), self.target_env or "spv1.6", str(path))
+        if suffixes[-1:] == ["glsl"] or set(suffixes[-1:]) & STAGE_SUFFIXES:
+            return compile_glsl(path, self.target_env or "spv1.3", debug=True)
+        return read_bytes(path, MAX_MODULE_BYTES)
+
+    def _show_entry(self, module: Module, entry: EntryPoint, emit: str, after: str | None) -> str:
+        if entry.model not in STAGES:
+            raise UnsupportedError(f"{entry.model} shaders")
+        dumps: list[str] = []
+
+        def dump(name: str, state: Shader | Code) -> None:
+            if emit == "ir" and after in ("all", name, None if name == _LAST_SSA_PASS else ""):
+                dumps.append(f"; after {name}\n{format_shader(state)}\n")
+
+        shader, settings = translate(module, STAGES[entry.model], entry.name), self.settings
+        placements = inferred_placements(shader.interface.resources)
+        compiled = compile_shader(shader, placements, settings.profile, optimise=settings.optimise, after_pass=dump)
+        if settings.cache:
+            SpirvEntryPoint(module, shader.stage, entry.name, {}, settings).binary(placements)
+        if emit == "ir" and not dumps:
+            raise InputError(f"{after} does not run with --no-optimise")
+        return "\n".join(dumps if after == "all" else dumps[-1:]) or self._describe(compiled, emit)
+
+    def _describe(self, compiled: CompiledShader, emit: str) -> str:
+        if emit == "isa":
+            return disassemble(compiled)
+        return "".join(
+            f"{name:<24} {value}\n" for name, value in statistics(compiled.program, self.settings.profile).items()
+        )

@@ -1,0 +1,117 @@
+"""The instructions on pointers: loads, stores, access chains, atomics and barriers."""
+
+from collections.abc import Sequence
+
+from vkemu.errors import UnsupportedError
+from vkemu.hw.spec.binary import Stage
+from vkemu.hw.spec.immediates import Atomic
+from vkemu.umd.compiler.builder import Scalar, words
+from vkemu.umd.compiler.spirv.layouts import decoration
+from vkemu.umd.compiler.spirv.memory import DescriptorPointer, MemoryPointer
+from vkemu.umd.compiler.spirv.module import Op
+from vkemu.umd.compiler.spirv.numbers import widen
+from vkemu.umd.compiler.spirv.types import Data, Type
+from vkemu.umd.compiler.spirv.values import Handler, Values
+
+_WORKGROUP = 2
+_SCOPES_BEYOND_WORKGROUP = (0, 1, 5)  # Cross-device, device and queue family.
+_ATOMICS = {
+    "Load": Atomic.LOAD,
+    "Store": Atomic.EXCHANGE,
+    "Exchange": Atomic.EXCHANGE,
+    "CompareExchange": Atomic.COMPARE_EXCHANGE,
+    "SMin": Atomic.IMIN,
+    "SMax": Atomic.IMAX,
+    **dict.fromkeys(("IAdd", "ISub", "IIncrement", "IDecrement"), Atomic.ADD),
+    **{name: Atomic[name.upper()] for name in ("UMin", "UMax", "And", "Or", "Xor")},
+}
+
+
+def _load(values: Values, op: Op) -> Sequence[Scalar]:
+    pointer = values.pointer(op.operands[0])
+    if not pointer.type.matches(values.type(op.type)):
+        raise ValueError(f"it loads a {values.type(op.type)} from a {pointer.type}")
+    return pointer.load(values.builder)
+
+
+def _copy_memory(values: Values, op: Op) -> None:
+    source = values.pointer(op.operands[1])
+    values.builder.spend(len(source.type.leaves) // 16)
+    values.store(values.pointer(op.operands[0]), Data(source.type, source.load(values.builder)))
+
+
+def _index(values: Values, id: int) -> Scalar:
+    type = values.data(id).type
+    if type.kind not in ("int", "uint"):
+        raise ValueError(f"a {type} cannot be an index")
+    return widen(values.builder, values.scalar(id), type, signed=True)
+
+
+def _in_memory(values: Values, id: int) -> MemoryPointer:
+    pointer = values.pointer(id)
+    if isinstance(pointer, DescriptorPointer):
+        return pointer.block(values.builder)
+    if not isinstance(pointer, MemoryPointer):
+        raise ValueError(f"%{id} does not point into memory")
+    return pointer
+
+
+def _stride(pointer: MemoryPointer, type: Type) -> int:
+    return decoration(type.decorations, "ArrayStride") if pointer.layout.explicit else 4 * pointer.type.words
+
+
+def _access_chain(values: Values, op: Op) -> None:
+    pointer, indices = values.pointer(op.operands[0]), [_index(values, id) for id in op.operands[1:]]
+    if "Ptr" in op.name:  # The first index counts whole objects of the pointer's type.
+        base, type = _in_memory(values, op.operands[0]), values.data(op.operands[0]).type
+        is_block = not type.decorations and base.type.kind == "struct" and base.layout.explicit
+        pointer = base.advance(values.builder, indices.pop(0), 0 if is_block else _stride(base, type))
+    for index in indices:
+        pointer = pointer.step(values.builder, index)
+    values.define_pointer(op, pointer)
+
+
+def _pointer_difference(values: Values, op: Op) -> list[Scalar]:
+    b, (first, second) = values.builder, (_in_memory(values, id) for id in op.operands)
+    count = b.idiv(b.pair(b.isub(first.offset, second.offset)), _stride(first, values.data(op.operands[0]).type))
+    return [count if values.type(op.type).is_wide else b.and_(words(count)[0], (1 << values.type(op.type).bits) - 1)]
+
+
+def _atomic(values: Values, op: Op) -> list[Scalar] | None:
+    """Every atomic is sequentially consistent, which satisfies any scope and semantics."""
+    b, name, pointer = values.builder, op.name.removeprefix("Atomic"), values.pointer(op.operands[0])
+    if pointer.type.bits < 32 or pointer.type.size != 1:
+        raise UnsupportedError(f"atomics on a {pointer.type}")
+    given = [values.scalar(id) for id in op.operands[4 if name == "CompareExchange" else 3 :]]
+    value = given[0] if given else b.iadd(pointer.type.zeros()[0], {"IIncrement": 1, "IDecrement": -1}.get(name, 0))
+    old = pointer.atomic(
+        b, _ATOMICS[name], b.isub(0, value) if name == "ISub" else value, given[-1] if given else value
+    )
+    return None if name == "Store" else [old]
+
+
+def _barrier(values: Values, op: Op) -> None:
+    """A wave's accesses happen in order, and a workgroup's waves share a core: smaller scopes need no fence."""
+    *execution, memory, semantics = map(values.constant, op.operands)
+    if memory in _SCOPES_BEYOND_WORKGROUP and semantics:
+        values.builder.emit("fence")
+    if execution == [_WORKGROUP] and values.builder.shader.stage is Stage.COMPUTE:
+        values.builder.emit("barrier")
+
+
+HANDLERS: dict[str, Handler] = {
+    "Variable": Values.allocate,
+    "Load": _load,
+    "Store": lambda values, op: values.store(values.pointer(op.operands[0]), values.data(op.operands[1])),
+    "CopyMemory": _copy_memory,
+    **dict.fromkeys(("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain"), _access_chain),
+    "ArrayLength": lambda values, op: [
+        _in_memory(values, op.operands[0]).runtime_length(values.builder, op.operands[1])
+    ],
+    "PtrEqual": lambda values, op: [values.builder.ieq(*map(values.scalar, op.operands))],
+    "PtrNotEqual": lambda values, op: [values.builder.ine(*map(values.scalar, op.operands))],
+    "PtrDiff": _pointer_difference,
+    **{f"Atomic{name}": _atomic for name in _ATOMICS},
+    "ControlBarrier": _barrier,
+    "MemoryBarrier": _barrier,
+}

@@ -1,0 +1,23 @@
+"""The SPIR-V capabilities that the front end takes."""
+
+_NAMES = """
+    Matrix Shader DerivativeControl DemoteToHelperInvocation
+    Int8 Int16 Int64 Float16 Float64 Int64Atomics
+    StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess StoragePushConstant8
+    StorageBuffer16BitAccess UniformAndStorageBuffer16BitAccess StoragePushConstant16
+    DenormPreserve SignedZeroInfNanPreserve RoundingModeRTE
+    VariablePointers VariablePointersStorageBuffer PhysicalStorageBufferAddresses
+    VulkanMemoryModel VulkanMemoryModelDeviceScope
+    WorkgroupMemoryExplicitLayoutKHR WorkgroupMemoryExplicitLayout8BitAccessKHR
+    WorkgroupMemoryExplicitLayout16BitAccessKHR
+    GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
+    GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad GroupNonUniformRotateKHR
+    Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery ImageGatherExtended
+    StorageImageExtendedFormats StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
+    ShaderNonUniform
+"""
+_ARRAYS = ("SampledImage", "StorageImage", "UniformBuffer", "StorageBuffer", "UniformTexelBuffer", "StorageTexelBuffer")
+
+CAPABILITIES = frozenset(_NAMES.split()) | {
+    f"{kind}Array{how}Indexing" for kind in _ARRAYS for how in ("Dynamic", "NonUniform")
+}

@@ -1,0 +1,113 @@
+"""Translates a module's types, constants and global variables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from vkemu.errors import InputError, UnsupportedError
+from vkemu.umd.compiler.builder import Pair, Scalar, from_words
+from vkemu.umd.compiler.ir import TRUE, ZERO
+from vkemu.umd.compiler.spirv.instructions import translate_instruction
+from vkemu.umd.compiler.spirv.module import Op, enumerant
+from vkemu.umd.compiler.spirv.types import ImageTraits, Type
+from vkemu.umd.compiler.spirv.values import Values
+
+MAX_TYPE_DEPTH = 64
+Specialization = Mapping[int, int | float | bytes]  # Bytes are the constant's own, as Vulkan passes them.
+
+
+def declare(values: Values, op: Op, specialization: Specialization) -> None:
+    if op.name == "TypeForwardPointer":
+        values.known[op.operands[0]] = Type("pointer", bits=64, storage=enumerant("StorageClass", op.operands[1]))
+    elif op.name == "TypePointer" and op.result in values.known:  # Structs may already refer to it.
+        values.type(op.result).children = (values.type(op.operands[1]),)
+        values.type(op.result).decorations = values.module.decorations[op.result, None]
+    elif op.name.startswith("Type"):
+        values.known[op.result] = type = _make_type(values, op)
+        if type.depth > MAX_TYPE_DEPTH:
+            raise UnsupportedError(f"types nested more than {MAX_TYPE_DEPTH} deep")
+    elif op.name == "Variable":
+        values.unallocated[op.result] = op
+        if len(op.operands) > 1:  # An initialiser runs first, not on the path that happens to use it first.
+            values.pointer(op.result)
+    elif op.name == "SpecConstantOp":
+        translate_instruction(
+            values, op._replace(name=enumerant("Op", op.operands[0]).split()[0], operands=op.operands[1:])
+        )
+    else:
+        identifier = values.module.decorations[op.result, None].get("SpecId")
+        values.define(op, _make_constant(values, op, specialization.get(identifier[0]) if identifier else None))
+
+
+def _make_type(values: Values, op: Op) -> Type:
+    operands, decorations = op.operands, values.module.decorations[op.result, None]
+    match op.name.removeprefix("Type"):
+        case "Void" | "Function":
+            return Type("void")
+        case "Bool" | "Sampler" as name:
+            return Type(name.lower())
+        case "Int" | "Float" as name:
+            if operands[0] not in (8, 16, 32, 64)[name == "Float" :]:
+                raise ValueError(f"no {name.lower()} has {operands[0]} bits")
+            return Type("float" if name == "Float" else "int" if operands[1] else "uint", bits=operands[0])
+        case "Vector" | "Matrix" as name:
+            element = values.type(operands[0])
+            if not 2 <= operands[1] <= 4 or element.depth != (1 if name == "Vector" else 2) or not element.size:
+                raise ValueError(f"there is no {name.lower()} of {operands[1]} {element}")
+            return Type(name.lower(), (element,), operands[1])
+        case "Array" | "RuntimeArray":
+            length = values.constant(operands[1]) if op.name == "TypeArray" else 0
+            return Type("array", (values.type(operands[0]),), length, decorations=decorations)
+        case "Struct":
+            members = tuple(values.module.decorations[op.result, index] for index in range(len(operands)))
+            return Type(
+                "struct",
+                tuple(map(values.type, operands)),
+                len(operands),
+                decorations=decorations,
+                member_decorations=members,
+            )
+        case "Pointer":
+            storage = enumerant("StorageClass", operands[0])
+            return Type("pointer", (values.type(operands[1]),), bits=64, storage=storage, decorations=decorations)
+        case "Image":
+            dimension = enumerant("Dim", operands[1])
+            if dimension not in ("1D", "2D", "3D", "Buffer") or operands[4]:
+                raise UnsupportedError(f"{'multisampled' if operands[4] else dimension} images")
+            return Type("image", image=ImageTraits(dimension, bool(operands[3]), operands[5] == 2))
+        case "SampledImage":
+            return Type("sampled_image", image=values.type(operands[0]).image)
+    raise UnsupportedError(f"Op{op.name}")
+
+
+def _make_constant(values: Values, op: Op, given: float | bytes | None) -> list[Scalar]:
+    type = values.type(op.type)
+    match op.name.removeprefix("Spec"):
+        case "Constant":
+            literal = op.operands[0] | (op.operands[1] << 32 if type.is_wide else 0)
+            return [
+                from_words(
+                    Pair.of((literal if given is None else _bits(given, type)) & (1 << type.bits) - 1)[: type.words]
+                )
+            ]
+        case "ConstantTrue" | "ConstantFalse" as name:
+            chosen = name == "ConstantTrue" if given is None else any(given) if isinstance(given, bytes) else given
+            return [TRUE if chosen else ZERO]
+        case "ConstantComposite":
+            values.builder.spend(sum(len(values.data(id).scalars) for id in op.operands) // 16)
+            return [scalar for id in op.operands for scalar in values.data(id).scalars]
+        case "ConstantNull" | "Undef":
+            return type.zeros()
+    raise UnsupportedError(f"Op{op.name}")
+
+
+def _bits(given: float | bytes, type: Type) -> int:
+    """A Python number is converted to the constant's own type."""
+    if isinstance(given, bytes):
+        return int.from_bytes(given, "little")
+    if type.kind == "float":
+        with np.errstate(over="ignore"):
+            return int.from_bytes(np.array(given, f"<f{type.bits // 8}").tobytes(), "little")
+    if not isinstance(given, int):
+        raise InputError(f"a specialisation constant of type {type} cannot be {given}")
+    return given

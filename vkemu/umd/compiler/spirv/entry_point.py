@@ -1,0 +1,71 @@
+"""Translates one entry point of a module."""
+
+import math
+
+from vkemu.errors import InputError, UnsupportedError
+from vkemu.hw.spec.binary import Stage
+from vkemu.hw.spec.limits import MAX_WORKGROUP_LANES
+from vkemu.umd.compiler.builder import Builder, words
+from vkemu.umd.compiler.ir import WRITES_MEMORY, Block, Constant, Shader
+from vkemu.umd.compiler.spirv.capabilities import CAPABILITIES
+from vkemu.umd.compiler.spirv.control_flow import Call, blaming
+from vkemu.umd.compiler.spirv.declarations import Specialization, declare
+from vkemu.umd.compiler.spirv.module import EntryPoint, Function, Module, enumerant
+from vkemu.umd.compiler.spirv.values import Values
+from vkemu.umd.compiler.validate import faults
+
+STAGES = {"Vertex": Stage.VERTEX, "Fragment": Stage.FRAGMENT, "GLCompute": Stage.COMPUTE}
+
+
+def translate(module: Module, stage: Stage, name: str, specialization: Specialization | None = None) -> Shader:
+    entry, shader = _find(module, stage, name), Shader(stage)
+    shader.interface.early_tests = "EarlyFragmentTests" in module.modes[entry.function]
+    builder, end = Builder(shader), Block()
+    values = Values(module, builder)
+    for op in module.declarations:
+        with blaming(op):
+            declare(values, op, specialization or {})
+    if stage is Stage.COMPUTE:
+        with blaming(entry.op):
+            shader.interface.workgroup_size = _workgroup_size(values, module.modes[entry.function])
+    if values.variables.zeroes_shared_memory:
+        values.variables.zero_shared_memory()
+    Call(values, module.functions[entry.function], end, None, depth=0).run([])
+    builder.line = None
+    values.variables.io.export_outputs()
+    builder.jump(end)
+    builder.start(end)
+    shader.link()
+    if broken := faults(shader):
+        raise entry.op.error(f"its control flow is not structured, or a value is used too early ({broken[0]})")
+    if WRITES_MEMORY.isdisjoint(each.op for each in shader.instructions()):
+        for each in shader.instructions():
+            each.ordered &= each.op not in ("load_buffer", "load_global", "load_image")
+    return shader
+
+
+def _find(module: Module, stage: Stage, name: str) -> EntryPoint:
+    entry = next((each for each in module.entry_points if each.name == name and STAGES.get(each.model) is stage), None)
+    if entry is None:
+        present = ", ".join(f"{each.name!r} ({each.model})" for each in module.entry_points) or "none"
+        raise InputError(f"the module has no {stage.name.lower()} entry point named {name!r}. It has {present}.")
+    if missing := [each for each in module.capabilities if each not in CAPABILITIES]:
+        raise UnsupportedError(f"the SPIR-V capability {missing[0]}")
+    if not module.functions.get(entry.function, Function()).blocks:
+        raise entry.op.error("the module has no body for it")
+    return entry
+
+
+def _workgroup_size(values: Values, modes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """A constant that is the WorkgroupSize built-in overrides the execution modes."""
+    size = modes.get("LocalSize") or tuple(map(values.constant, modes.get("LocalSizeId", ())))
+    for op in values.module.declarations:
+        if enumerant("BuiltIn", values.module.decorations[op.result, None].get("BuiltIn", (-1,))[0]) == "WorkgroupSize":
+            size = tuple(
+                low.bits for each in values.data(op.result).scalars if isinstance(low := words(each)[0], Constant)
+            )
+    if len(size) != 3 or not all(size):
+        raise ValueError(f"its workgroup size is {size or 'not given'}")
+    if math.prod(size) > MAX_WORKGROUP_LANES:
+        raise UnsupportedError(f"workgroups of more than {MAX_WORKGROUP_LANES} invocations")
+    return size

@@ -1,0 +1,38 @@
+"""What a compiled shader uses, and how many of its waves fit on a SIMD at once."""
+
+from vkemu.hw.spec.binary import Program, Stage
+from vkemu.hw.spec.layout import round_up
+from vkemu.hw.spec.limits import WAVE_LANES
+from vkemu.hw.spec.profile import Profile
+
+
+def occupancy(program: Program, profile: Profile) -> tuple[float, str]:
+    """Waves on each SIMD, and what limits them. A workgroup's waves share one core, so they come and go together."""
+    header, simds = program.header, profile.simds_per_core
+    group = -(-header.workgroup_lanes // WAVE_LANES) if header.stage is Stage.COMPUTE else 1
+    registers = round_up(max(header.vector_registers, 1), profile.register_step)
+    groups = {
+        "wave slots": profile.wave_slots * simds // group,
+        "vector registers": profile.simd_registers // registers * simds // group,
+    }
+    if header.shared_bytes:
+        groups["workgroup memory"] = profile.core_shared_bytes // round_up(header.shared_bytes, profile.shared_step)
+    limit = min(groups, key=lambda name: groups[name])
+    return groups[limit] * group / simds, limit
+
+
+def statistics(program: Program, profile: Profile) -> dict[str, float | str]:
+    header, names = program.header, [each.opcode.name for each in program.instructions]
+    waves, limit = occupancy(program, profile)
+    return {
+        "instructions": len(names),
+        "code_bytes": len(program.encode()),
+        "scalar_registers": header.scalar_registers,
+        "vector_registers": header.vector_registers,
+        "spills": names.count("spill"),
+        "reloads": names.count("reload"),
+        "scratch_bytes_per_lane": 4 * header.scratch_words,
+        "workgroup_memory_bytes": header.shared_bytes,
+        "waves_per_simd": int(waves) if waves.is_integer() else waves,
+        "occupancy_limited_by": limit,
+    }
