@@ -46,7 +46,7 @@ def main():
 
         first_run(shader(4, 0))
         print("SPIR-V instructions  machine instructions  to runnable s  pipeline ms  cached ms  ratio")
-        for steps in (9, 33, 100, 330):
+        for steps in (30, 306):
             binary, other = shader(steps, 1), device.create_shader_module(shader(steps, 2))
             runnable = timed(first_run, binary)
             cold, cached = (timed(device.create_compute_pipeline, other) for _ in range(2))

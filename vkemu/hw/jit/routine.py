@@ -4,47 +4,46 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from llvmlite import ir
-
-from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U8, U16, U32, Kind, Operand, Value, constant, intrinsic
+from vkemu.hw.jit.emitter import Block, Emitter
+from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U8, U16, U32, Kind, Operand, Value, constant, llvm_type
 from vkemu.hw.jit.loader import ENTRY
 from vkemu.hw.spec.layout import Layout, Scalar, Struct
 
 _KINDS = {"B": U8, "H": U16, "I": U32, "i": I32, "q": I64, "f": F32}
-_POINTER = ir.PointerType()
 
 
-def _pointer(address: Value) -> Any:
-    return address.builder.inttoptr(address.llvm, _POINTER)
+def _pointer(address: Value) -> str:
+    return address.builder.compute(f"inttoptr {address} to ptr")
 
 
 def load(address: Value, kind: Kind, width: int = 1) -> Value:
-    return Value(address.builder, address.builder.load(_pointer(address), align=1, typ=kind.llvm(width)), kind, width)
+    return address.like(f"load {llvm_type(kind, width)}, ptr {_pointer(address)}, align 1", kind, width)
 
 
 def store(address: Value, value: Value) -> None:
-    address.builder.store(value.llvm, _pointer(address), align=1)
+    address.builder.do(f"store {value}, ptr {_pointer(address)}, align 1")
 
 
 def gather(base: Value, offsets: Value, kind: Kind, mask: Value | None = None) -> Value:
     """Load from `base` plus a signed 32-bit byte offset for each lane. Lanes outside `mask` get zero."""
-    builder, width = base.builder, offsets.width
-    lanes = constant(builder, 1, BOOL, width) if mask is None else mask
-    name, result = f"llvm.masked.gather.{kind.suffix(width)}.v{width}p0", kind.llvm(width)
-    gathered = intrinsic(builder, name, result, _pointers(base, offsets), I32.llvm()(1), lanes.llvm, result(None))
-    return Value(builder, gathered, kind, width)
+    builder, width, type = base.builder, offsets.width, llvm_type(kind, offsets.width)
+    arguments = _lane_arguments(base, offsets, constant(builder, 1, BOOL, width) if mask is None else mask)
+    name = f"masked.gather.{kind.suffix(width)}.v{width}p0"
+    return base.like(builder.intrinsic(name, type, [*arguments, (type, "zeroinitializer")]), kind, width)
 
 
 def scatter(base: Value, offsets: Value, value: Value, mask: Value) -> None:
     """The inverse of `gather`. Where offsets repeat, the highest lane wins."""
-    name = f"llvm.masked.scatter.{value.kind.suffix(value.width)}.v{value.width}p0"
-    intrinsic(base.builder, name, ir.VoidType(), value.llvm, _pointers(base, offsets), I32.llvm()(1), mask.llvm)
+    name = f"masked.scatter.{value.kind.suffix(value.width)}.v{value.width}p0"
+    base.builder.do(
+        base.builder.intrinsic(name, "void", [(value.type, value.name), *_lane_arguments(base, offsets, mask)])
+    )
 
 
-def _pointers(base: Value, offsets: Value) -> Any:
-    pointers = base.builder.gep(_pointer(base), [offsets.llvm], source_etype=U8.llvm())
-    pointers.type = ir.VectorType(_POINTER, offsets.width)
-    return pointers
+def _lane_arguments(base: Value, offsets: Value, mask: Value) -> list[tuple[str, str]]:
+    """The pointers, their alignment, and the mask."""
+    pointers = base.builder.compute(f"getelementptr i8, ptr {_pointer(base)}, {offsets}")
+    return [(f"<{offsets.width} x ptr>", pointers), ("i32", "1"), (mask.type, mask.name)]
 
 
 class Reference:
@@ -100,41 +99,44 @@ def _write(address: Value, layout: Scalar, value: Operand) -> None:
 
 
 class Variable:
-    """A value that control flow may change. LLVM turns it into SSA."""
+    """A value that control flow may change; zero when the routine starts. LLVM turns it into SSA."""
 
-    def __init__(self, slot: Any, example: Value) -> None:
-        self._slot, self._example = slot, example
+    def __init__(self, builder: Emitter, kind: Kind, width: int) -> None:
+        self._builder, self._zero = builder, constant(builder, 0, kind, width)
+        self._slot = builder.compute(f"alloca {self._zero.type}", builder.entry)
+        builder.entry.lines.append(f"store {self._zero}, ptr {self._slot}")
+        self._latest, self._latest_in = self._zero, builder.entry  # Within one block, it need not be loaded again.
 
     def get(self) -> Value:
-        return self._example.like(self._example.builder.load(self._slot))
+        if self._latest_in is not self._builder.block:
+            self._latest, self._latest_in = (
+                self._zero.like(f"load {self._zero.type}, ptr {self._slot}"),
+                self._builder.block,
+            )
+        return self._latest
 
     def set(self, value: Operand) -> None:
-        self._example.builder.store(self._example.match(value)[1].llvm, self._slot)
+        self._latest, self._latest_in = self._zero.match(value)[1].view(self._zero.kind), self._builder.block
+        self._builder.do(f"store {self._latest}, ptr {self._slot}")
 
 
 class Routine:
     """One function of 64-bit arguments. Those declared as structs arrive as references."""
 
     def __init__(self, *parameters: type[Struct] | type[int]) -> None:
-        self._module = ir.Module()
-        function = ir.Function(self._module, ir.FunctionType(I64.llvm(), [I64.llvm()] * len(parameters)), ENTRY)
-        function.attributes.add("nounwind")
-        self._entry = ir.IRBuilder(function.append_basic_block())
-        self._body = function.append_basic_block()
-        self.builder = ir.IRBuilder(self._body)
-        values = [Value(self.builder, argument, I64) for argument in function.args]
+        self.builder = Emitter()
+        self._parameters = [Value(self.builder, f"%argument{index}", I64) for index in range(len(parameters))]
         self.arguments: list[Any] = [
             Reference(value, kind) if issubclass(kind, Struct) else value
-            for value, kind in zip(values, parameters, strict=True)
+            for value, kind in zip(self._parameters, parameters, strict=True)
         ]
 
     def finish(self, result: Value | int = 0) -> str:
         self.leave(result)
-        self._entry.branch(self._body)
-        return str(self._module)
+        return self.builder.module(ENTRY, (each.name for each in self._parameters))
 
     def leave(self, result: Value | int = 0) -> None:
-        self.builder.ret(result.to(I64).llvm if isinstance(result, Value) else I64.llvm()(result))
+        self.builder.close(f"ret {self._as_argument(result)}")
 
     def constant(self, value: float | Sequence[float], kind: Kind, width: int = 1) -> Value:
         return constant(self.builder, value, kind, width)
@@ -145,53 +147,54 @@ class Routine:
         return variable
 
     def register(self, kind: Kind, width: int = 1) -> Variable:
-        """A variable that is zero when the routine starts."""
-        zero = self.constant(0, kind, width)
-        slot = self._entry.alloca(kind.llvm(width))
-        self._entry.store(zero.llvm, slot)
-        return Variable(slot, zero)
+        return Variable(self.builder, kind, width)
 
     def call(self, function: Value, *arguments: Value | Reference | int) -> Value:
-        values = [each.host if isinstance(each, Reference) else each for each in arguments]
-        passed = [each.to(I64).llvm if isinstance(each, Value) else I64.llvm()(int(each)) for each in values]
-        signature = ir.FunctionType(I64.llvm(), [I64.llvm()] * len(passed))
-        return Value(
-            self.builder, self.builder.call(self.builder.inttoptr(function.llvm, signature.as_pointer()), passed), I64
-        )
+        passed = ", ".join(str(self._as_argument(each)) for each in arguments)
+        return function.like(f"call i64 {_pointer(function)}({passed})")
 
-    def block(self) -> Any:
-        return self.builder.append_basic_block()
+    def _as_argument(self, value: Value | Reference | int) -> Value:
+        if isinstance(value, Reference):
+            return value.host
+        return value.to(I64) if isinstance(value, Value) else self.constant(value, I64)
+
+    @contextmanager
+    def _inside(self, block: Block, after: Block) -> Iterator[None]:
+        self.builder.block = block
+        yield
+        self.builder.jump(after)
+        self.builder.block = after
 
     @contextmanager
     def when(self, condition: Value, *, rare: bool = False) -> Iterator[None]:
-        with self.builder.if_then(condition.llvm, likely=False if rare else None):
+        body, after = self.builder.new_block(), self.builder.new_block()
+        self.builder.branch(condition.name, body, after, likely=False if rare else None)
+        with self._inside(body, after):
             yield
 
     @contextmanager
     def either(self, condition: Value, *, usual: bool = False) -> Iterator[tuple[Any, Any]]:
         """Gives two context managers, for the code when the condition holds and when it does not."""
-        with self.builder.if_else(condition.llvm, likely=True if usual else None) as branches:
-            yield branches
+        if_true, if_false, after = (self.builder.new_block() for _ in range(3))
+        self.builder.branch(condition.name, if_true, if_false, likely=True if usual else None)
+        yield self._inside(if_true, after), self._inside(if_false, after)
 
     @contextmanager
     def count(self, start: Value, stop: Value | int, step: int = 1) -> Iterator[Value]:
         """`for index in range(start, stop, step)`, except that the body runs at least once."""
-        index, body, after = self.variable(start), self.block(), self.block()
-        self.builder.branch(body)
-        self.builder.position_at_end(body)
-        yield index.get()
-        index.set(index.get() + step)
-        self.builder.cbranch((index.get() < stop).llvm, body, after)
-        self.builder.position_at_end(after)
+        index, body, after = self.variable(start), self.builder.new_block(), self.builder.new_block()
+        self.builder.jump(body)
+        with self._inside(body, after):
+            yield index.get()
+            index.set(index.get() + step)
+            self.builder.branch((index.get() < stop).name, body, after)
 
     @contextmanager
     def until_empty(self, pending: Variable) -> Iterator[Value]:
         """Repeat while the bit mask in `pending` is not zero. The body gets its lowest bit's position."""
-        test, body, after = self.block(), self.block(), self.block()
-        self.builder.branch(test)
-        self.builder.position_at_end(test)
-        self.builder.cbranch(pending.get().differs(0).llvm, body, after)
-        self.builder.position_at_end(body)
-        yield pending.get().lowest_bit()
-        self.builder.branch(test)
-        self.builder.position_at_end(after)
+        test = self.builder.new_block()
+        self.builder.jump(test)
+        self.builder.block = test
+        with self.when(pending.get().differs(0)):
+            yield pending.get().lowest_bit()
+            self.builder.jump(test)

@@ -97,7 +97,7 @@ class MemoryInstructions:
         return self._take(words)
 
     def fence(self, instruction: Instruction) -> None:
-        self._routine.builder.fence("seq_cst")
+        self._routine.builder.do("fence seq_cst")
 
     def sample(self, instruction: Instruction, *sources: Value) -> list[Value]:
         return self._texture_call(instruction, instruction.immediate, sources[:2], sources[2:])

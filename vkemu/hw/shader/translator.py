@@ -9,7 +9,7 @@ goes on from there. At the program's end it returns 0.
 
 from collections.abc import Iterator
 
-from vkemu.hw.jit.lanes import BOOL, I64, U32, U64, Value
+from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, U64, Kind, Value
 from vkemu.hw.jit.routine import Reference, Routine, Variable
 from vkemu.hw.records import Fault, ShaderCore, Wave
 from vkemu.hw.shader.alu import OPERATIONS
@@ -22,6 +22,7 @@ from vkemu.hw.spec.opcode import WIDE_LETTERS, Pipe
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.verifier import verify
 
+_SIGNED_BIT = Kind(1, signed=True)  # Widening it makes true all ones.
 _FAULT_POLL_INTERVAL = 1 << 16  # Instructions between two looks at whether the engine has stopped.
 
 
@@ -47,13 +48,14 @@ class _Translator:
         self.resumes = [index + 1 for index, each in enumerate(instructions) if each.opcode.name == "barrier"]
         self.live = live_registers(instructions) if self.resumes else []
         self.budget = self.core.instruction_budget - (self.wave.executed if self.resumes else 0)
-        self.executed, self.place = routine.register(I64), routine.register(I64)
+        self.executed, self.place, self.fault = (routine.register(I64) for _ in range(3))
+        self.reports = Reference(self.core.port.fault, Fault)
         self.next_check = routine.variable(self.budget.minimum(_FAULT_POLL_INTERVAL))
-        self.exit = routine.block()
+        self.exit = routine.builder.new_block()
 
         starts = {0} | {each.target for each in instructions if each.target is not None}
         starts |= {index + 1 for index, each in enumerate(instructions[:-1]) if each.opcode.pipe is Pipe.BRANCH}
-        self.blocks = {start: routine.block() for start in sorted(starts)}
+        self.blocks = {start: routine.builder.new_block() for start in sorted(starts)}
 
     def run(self) -> str:
         builder, starts = self.routine.builder, list(self.blocks)
@@ -61,16 +63,18 @@ class _Translator:
             with self.routine.when(self.wave.resume.equals(place)):
                 for register, array, index in self._saved_at(place):
                     self._register(register).set(array.vector() if index is None else array[index])
-                builder.branch(self.blocks[place])
-        builder.branch(self.blocks[0])
+                builder.jump(self.blocks[place])
+        builder.jump(self.blocks[0])
         for start, stop in zip(starts, [*starts[1:], len(self.instructions)], strict=True):
-            builder.position_at_end(self.blocks[start])
+            builder.block = self.blocks[start]
             self.executed.set(self.executed.get() + (stop - start))
             for instruction in self.instructions[start:stop]:
                 if instruction.opcode.pipe is not Pipe.BRANCH:
                     self._execute(instruction)
             self._leave_block(stop - 1)
-        builder.position_at_end(self.exit)
+        builder.block = self.exit
+        with self.routine.when(self.fault.get().differs(0), rare=True):
+            self.routine.call(self.core.port.services.report_fault, self.core.port, self.fault.get(), 0)
         self.core.instructions = self.core.instructions + self.executed.get()
         if self.resumes:
             self.wave.resume, self.wave.executed = self.place.get(), self.wave.executed + self.executed.get()
@@ -91,35 +95,35 @@ class _Translator:
         if last.opcode.name == "barrier":
             self._suspend(index + 1)
         elif last.opcode.name == "end":
-            builder.branch(self.exit)
+            builder.jump(self.exit)
         elif last.target is None:
-            builder.branch(self.blocks[index + 1])
+            builder.jump(self.blocks[index + 1])
         elif last.opcode.name == "jump":
-            builder.branch(self.blocks[last.target])
+            builder.jump(self.blocks[last.target])
         else:
             is_zero = self._read(last.sources[0]).equals(0)
             taken = is_zero if last.opcode.name == "jump_zero" else ~is_zero
-            builder.cbranch(taken.llvm, self.blocks[last.target], self.blocks[index + 1])
+            builder.branch(taken.name, self.blocks[last.target], self.blocks[index + 1])
 
     def _suspend(self, place: int) -> None:
         self._fault_if(self.exec.get().differs(self.launched), FaultKind.DIVERGENT_BARRIER)
         for register, array, index in self._saved_at(place):
             array.assign(self._read(register), index or 0)
         self.place.set(place)
-        self.routine.builder.branch(self.exit)
+        self.routine.builder.jump(self.exit)
 
     def _fault_if(self, condition: Value, kind: FaultKind) -> None:
+        """The report is made at the exit: a call here would make LLVM spill the loop's registers."""
         with self.routine.when(condition, rare=True):
-            self.routine.call(self.core.port.services.report_fault, self.core.port, kind, 0)
-            self.routine.builder.branch(self.exit)
+            self.fault.set(kind)
+            self.routine.builder.jump(self.exit)
 
     def _check_for_hang(self) -> None:
+        """Most turns pay one comparison. A wave also leaves after another's fault, whose report then stands."""
         routine, executed = self.routine, self.executed.get()
         with routine.when(executed > self.next_check.get(), rare=True):
-            self._fault_if(executed > self.budget, FaultKind.HANG)
-            with routine.when(Reference(self.core.port.fault, Fault).reports.differs(0)):
-                routine.builder.branch(self.exit)
-            self.next_check.set(self.budget.minimum(executed + _FAULT_POLL_INTERVAL))
+            self.next_check.set(executed + _FAULT_POLL_INTERVAL)
+            self._fault_if((executed > self.budget) | self.reports.reports.differs(0), FaultKind.HANG)
 
     def _register(self, operand: Operand) -> Variable:
         if operand not in self.registers:
@@ -157,4 +161,4 @@ class _Translator:
         if results and results[0].kind.bits == 64:
             results = [results[0].view(U64).to(U32), (results[0].view(U64) >> 32).to(U32)]
         for destination, result in zip(instruction.destinations, results, strict=True):
-            self._register(destination).set(-result.to(U32) if result.kind is BOOL else result.view(U32))
+            self._register(destination).set(result.to(_SIGNED_BIT).to(I32) if result.kind is BOOL else result.view(U32))

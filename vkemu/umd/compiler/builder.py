@@ -7,7 +7,7 @@ recipe serves both widths.
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,10 +46,14 @@ def from_words(parts: Sequence[Operand]) -> Scalar:
 def fold(op: str, sources: Sequence[Operand]) -> list[Operand] | None:
     """The results, if the sources are constants and the table says exactly what the hardware would give."""
     opcode = OPCODES.get(op)
-    constants = [source.bits for source in sources if isinstance(source, Constant)]
-    if not (opcode and opcode.meaning and opcode.exact and len(constants) == len(sources)):
+    if not (opcode and opcode.meaning and opcode.exact) or Value in map(type, sources):
         return None
-    return [Constant(int(word[0])) for word in opcode.evaluate(*(np.array([bits], np.uint32) for bits in constants))]
+    return list(_evaluate(op, *sources))
+
+
+@lru_cache(maxsize=4096)
+def _evaluate(op: str, *sources: Constant) -> list[Constant]:
+    return [Constant(int(word[0])) for word in OPCODES[op].evaluate(*(np.array(each, np.uint32) for each in sources))]
 
 
 class Builder:

@@ -112,7 +112,7 @@ class Shader:
     shared_bytes: int = 0
     scratch_words: int = 0
     # What `find_divergence` learns about control flow.
-    divergent_loops: set[Loop] = field(default_factory=set)
+    divergent_loops: dict[Block, set[Loop]] = field(default_factory=dict)  # Those around each block.
     reconvergence: dict[Block, Block] = field(default_factory=dict)  # For each divergent branch.
 
     def link(self) -> None:

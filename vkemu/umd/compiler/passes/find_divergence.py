@@ -47,9 +47,7 @@ def find_divergence(shader: Shader) -> None:
 
 
 def leaves_divergent_loop(shader: Shader, source: Block, target: Block) -> bool:
-    return source is not target and any(
-        loop.holds(source) and not loop.holds(target) for loop in shader.divergent_loops
-    )
+    return source is not target and not all(loop.holds(target) for loop in shader.divergent_loops.get(source, ()))
 
 
 def _follow_paths(shader: Shader, branch: Block, joins: set[Block]) -> Block:
@@ -64,8 +62,9 @@ def _follow_paths(shader: Shader, branch: Block, joins: set[Block]) -> Block:
         if targets[0].index <= block.index:
             loop, targets = Loop(targets[0].index, block.index), []
             if loop.holds(branch):  # Some lanes go round again while others have left: by any exit, later.
-                shader.divergent_loops.add(loop)
                 body = shader.blocks[loop.first : loop.last + 1]
+                for each in body:
+                    shader.divergent_loops.setdefault(each, set()).add(loop)
                 targets = [target for each in body for target in each.successors if not loop.holds(target)]
                 joins.update(targets)
                 pending |= {target: target for target in targets}

@@ -40,13 +40,17 @@ def find_lifetimes(code: Code) -> dict[Value, Lifetime]:
                 if isinstance(value, Value):
                     lifetimes.setdefault(value, Lifetime(time, time, source)).end = time
 
-    for position, item in enumerate(code):  # A loop ends at a jump back; inner ones come first.
+    around: list[list[range]] = [[] for _ in code]  # The loops at each position, inner ones first.
+    for position, item in enumerate(code):
         target = None if isinstance(item, Label) or not item.sources else item.sources[-1]
-        if isinstance(target, Label) and labels[target] < 2 * position:
-            first, last = labels[target], 2 * position + 1
-            for lifetime in lifetimes.values():
-                if (first <= lifetime.start <= last) != (first <= lifetime.end <= last):
-                    lifetime.start, lifetime.end = min(lifetime.start, first), max(lifetime.end, last)
+        if isinstance(target, Label) and labels[target] < 2 * position:  # A loop ends at a jump back.
+            for loops in around[labels[target] // 2 : position + 1]:
+                loops.append(range(labels[target], 2 * position + 2))
+    for lifetime in lifetimes.values():
+        start, end = lifetime.start, lifetime.end
+        for loop in around[start // 2] + around[end // 2]:
+            if (start in loop) != (end in loop):
+                lifetime.start, lifetime.end = min(lifetime.start, loop[0]), max(lifetime.end, loop[-1])
     return lifetimes
 
 

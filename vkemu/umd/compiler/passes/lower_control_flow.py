@@ -17,8 +17,9 @@ from collections import defaultdict
 from functools import cached_property
 
 from vkemu.hw.spec.binary import EXEC
-from vkemu.umd.compiler.ir import ZERO, Block, Shader, Value, dominates
+from vkemu.umd.compiler.ir import ZERO, Block, Loop, Shader, Value, dominates
 from vkemu.umd.compiler.machine import Code, Label, Location, MachineInstruction
+from vkemu.umd.compiler.passes.find_divergence import leaves_divergent_loop
 
 
 def lower_control_flow(shader: Shader) -> Code:
@@ -27,7 +28,6 @@ def lower_control_flow(shader: Shader) -> Code:
 
 def _spans(shader: Shader) -> list[range]:
     """Ranges of blocks, each grown until it is entered only at its start and left only to the block after it."""
-    edges = [(block.index, target.index) for block in shader.blocks for target in block.successors]
     spans: list[range] = []
     for branch, meeting in sorted(shader.reconvergence.items(), key=lambda pair: pair[0].index):
         if spans and branch.index in spans[-1]:
@@ -36,6 +36,9 @@ def _spans(shader: Shader) -> list[range]:
         while grown != span:
             span = grown
             start, stop = span.start, span.stop
+            blocks = shader.blocks[start:stop]
+            edges = [(each.index, target.index) for each in blocks for target in each.successors]
+            edges += [(source.index, each.index) for each in blocks for source in each.predecessors]
             for source, target in edges:
                 is_back = target <= source
                 if (source in span and is_back) or (target in span and (target > span.start or is_back)):
@@ -82,8 +85,9 @@ class _Lowering:
                 if isinstance(source, Value) and source in copies and source is not result:
                     copies[result] = Value(divergent=source.divergent)
                     self.emit("mov", [copies[result]], source)
-            # All the lanes that will read a header's phi come by one edge, together.
-            heeds_mask = masked and not target.latch
+            # A copy may overwrite all lanes if none holds a value yet: at a header, and on a join's first edge.
+            is_first = block is target.predecessors[0] and not leaves_divergent_loop(self.shader, block, target)
+            heeds_mask = masked and not (target.latch or is_first)
             for result, source in copies.items():
                 self.emit("merge" if heeds_mask and result.divergent else "mov", [result], source)
 
@@ -109,9 +113,9 @@ class _Lowering:
                 skips[block.index] = skips[skips[block.index]]
         return skips
 
-    def _owner(self, block: Block, span: range) -> Block:
+    def _owner(self, block: Block, span: range, loops: list[Loop]) -> Block:
         """Which block empties this one's mask: the nearest that runs, once, before each visit to it."""
-        loops = [loop for loop in self.loops if not loop.holds(block)]
+        loops = [loop for loop in loops if not loop.holds(block)]
         owner = self.parent[block]
         while owner.index > span.start and (
             self._skips[owner.index] <= block.index or any(loop.holds(owner) for loop in loops)
@@ -121,10 +125,11 @@ class _Lowering:
 
     def _lower_span(self, span: range) -> None:
         blocks, end = self.blocks[span.start : span.stop], Label()
+        loops = [loop for loop in self.loops if loop.first in span]
         owned: dict[Block, list[Block]] = defaultdict(list)
         for block in blocks[1:]:
             if not block.latch:
-                owned[self._owner(block, span)].append(block)
+                owned[self._owner(block, span, loops)].append(block)
 
         for block in blocks:
             self.code.append(self.labels[block])

@@ -6,6 +6,7 @@ from vkemu.hw.spec.immediates import System
 from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.umd.compiler.builder import Builder, Scalar
 from vkemu.umd.compiler.ir import ZERO, Constant
+from vkemu.umd.compiler.spirv.pointers import Pointer
 
 
 def _system(b: Builder, first: System, count: int = 1) -> list[Scalar]:
@@ -39,6 +40,13 @@ def is_helper(b: Builder) -> Scalar:
     return b.ieq(b.and_(b.shr(*_system(b, System.LIVE), b.lane_index()), 1), 0)
 
 
+class HelperFlag(Pointer):
+    """HelperInvocation is worked out at each load, because demoting changes it."""
+
+    def load(self, builder: Builder) -> list[Scalar]:
+        return [is_helper(builder)]
+
+
 def _mask(bits: int, invert: bool = False) -> Callable[[Builder], list[Scalar]]:
     return lambda b: [b.xor(b.shl(bits, b.lane_index()), -invert), ZERO, ZERO, ZERO]
 
@@ -58,5 +66,4 @@ COMPUTED: dict[str, Callable[[Builder], list[Scalar]]] = {
     "SubgroupGtMask": _mask(-2),
     "SubgroupLtMask": _mask(-1, invert=True),
     "SubgroupLeMask": _mask(-2, invert=True),
-    "HelperInvocation": lambda b: [is_helper(b)],
 }

@@ -7,9 +7,9 @@ from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import MAX_LOCATIONS
 from vkemu.umd.compiler.builder import Builder, words
-from vkemu.umd.compiler.spirv.built_ins import COMPUTED
+from vkemu.umd.compiler.spirv.built_ins import COMPUTED, HelperFlag
 from vkemu.umd.compiler.spirv.module import enumerant
-from vkemu.umd.compiler.spirv.pointers import Cell, CellPointer
+from vkemu.umd.compiler.spirv.pointers import Cell, CellPointer, Pointer
 from vkemu.umd.compiler.spirv.types import NUMBERS, Decorations, Type
 
 _BUILT_INS: dict[tuple[Stage, str], dict[str, int | None]] = {
@@ -33,9 +33,11 @@ class StageIo:
         self._exports: dict[int, Cell] = {}
         self._next_location = 0
 
-    def allocate(self, storage: str, type: Type, decorations: Decorations) -> CellPointer:
-        builder = self._builder
-        if compute := COMPUTED.get(enumerant("BuiltIn", decorations.get("BuiltIn", (-1,))[0])):
+    def allocate(self, storage: str, type: Type, decorations: Decorations) -> Pointer:
+        builder, built_in = self._builder, enumerant("BuiltIn", decorations.get("BuiltIn", (-1,))[0])
+        if built_in == "HelperInvocation":
+            return HelperFlag(type)
+        if compute := COMPUTED.get(built_in):
             with builder.at_entry():
                 pointer = CellPointer.fresh(builder, type)
                 pointer.store(builder, compute(builder))
