@@ -139,6 +139,7 @@ EXPRESSIONS = {
     "tan(a * 0.7)": lambda a, b: np.tan(a * 0.7),
     "asin(a * 0.49) + 2.0 * acos(b * 0.49)": lambda a, b: np.arcsin(a * 0.49) + 2 * np.arccos(b * 0.49),
     "atan(a, b) + atan(a * 5.0)": lambda a, b: np.arctan2(a, b) + np.arctan(a * 5),
+    "atan(a * 1.6e38, b * 1.6e38)": np.arctan2,
     "sinh(a) + cosh(b) + tanh(a * 30.0)": lambda a, b: np.sinh(a) + np.cosh(b) + np.tanh(a * 30),
     "asinh(a) + acosh(b + 3.5) + atanh(a * 0.4)": lambda a, b: (
         np.arcsinh(a) + np.arccosh(b + 3.5) + np.arctanh(a * 0.4)

@@ -9,7 +9,7 @@ import vkemu as vk
 from benchmarks.__main__ import record
 from benchmarks.matmul import Matmul
 from tests.computing import GLSL_TYPES, compute, run, source
-from tests.drawing import draw, fragment, to_clip
+from tests.drawing import draw, fragment, shade, to_clip
 from tests.random_wave_programs import VARIABLES, random_wave_program
 from tests.test_compiler import compile_checked
 from vkemu import rhi
@@ -122,7 +122,7 @@ def test_atomics_from_all_cores_lose_nothing(renderer, glsl, dtype):
 
 def test_accesses_outside_a_buffer_are_harmless(device, renderer, glsl):
     whole = renderer.buffer(np.full(32, 7, np.uint32))
-    body = "o[i - 4] += o.length(); atomicAdd(o[8 + i], 1); o[0x40000000 - 1 - i] = 0;"
+    body = "o[i - 4] += o.length(); atomicAdd(o[8 + i], 1); o[0x40000000 + i] = 0;"
     kernel = renderer.kernel(glsl("comp", source(body, o=zeros(1))))
     kernel.dispatch(1, bindings={0: vk.BufferRange(whole, 16, 32)}).wait()
     assert whole.map(np.uint32).tolist() == [7] * 4 + [15] * 8 + [7] * 20
@@ -138,6 +138,33 @@ def test_large_private_arrays_live_in_scratch(renderer, glsl):
     i = np.arange(100)
     expected = np.where(i % 3, i * i, 5) + np.where((i * 7 % 300 == i) & (i % 3 == 0), 5, i * 7 % 300 * i) + 299 * i
     assert np.array_equal(compute(renderer, glsl, body, 100, o=zeros(100)), expected)
+
+
+def test_lookup_tables_and_the_arrays_of_calls_share_their_scratch(renderer, glsl):
+    table = np.random.default_rng(0).integers(0, 600, 600)
+    declarations = f"""
+    const uint TABLE[600] = uint[]({", ".join(map(str, table))});
+    uint kept[40];
+    uint through(uint x) {{ uint own[1000]; own[x] = x + 1; kept[x % 40] = 3; return own[x] - 1; }}"""
+    body = "uint x = i; " + "x = through(TABLE[x]);" * 20 + "o[i] = x + kept[x % 40];"
+    expected = np.arange(32)
+    for _ in range(20):
+        expected = table[expected]
+    assert np.array_equal(compute(renderer, glsl, body, declarations=declarations, o=zeros(32)), expected + 3)
+
+
+def test_a_narrow_unsigned_index_is_not_negative(renderer, glsl):
+    assert (
+        compute(renderer, glsl, "o[i] = v[uint8_t(200 + i)];", 1, o=zeros(1), v=np.arange(256, dtype=np.uint32)) == 200
+    )
+
+
+def test_a_call_that_never_returns(renderer, glsl):
+    text = """
+    layout(location = 0) out vec4 o;
+    float reject() { discard; return 0.0; }
+    void main() { float x = gl_FragCoord.x; o = vec4(x * (x > 1.0 ? x + reject() : 4.0)); }"""
+    assert shade(renderer, glsl("frag", text), (2, 1))[0, :, 0].tolist() == [2, 0]
 
 
 def test_buffer_device_addresses_follow_a_linked_list(renderer, glsl):
@@ -220,6 +247,25 @@ def test_variable_pointers_choose_a_buffer_for_each_lane(renderer, glsl):
     assert (a.tolist(), b.tolist()) == ([3, 4, 5, 0, 0, 0, 0, 0], [0, 0, 0, 6, 7, 8, 9, 10])
 
 
+def test_a_workgroup_pointer_is_not_null_and_other_entry_points_keep_their_variables(renderer, glsl):
+    declarations = """
+    %shared = OpTypePointer Workgroup %uint
+    %first = OpVariable %shared Workgroup
+    %null = OpConstantNull %shared
+    %output = OpTypePointer Output %uint
+    %foreign = OpVariable %output Output %3
+    """
+    body = """
+    %chosen = OpSelect %shared %low %first %null
+    %is_null = OpPtrEqual %bool %chosen %null
+    %value = OpSelect %uint %is_null %3 %i
+    """
+    text = VARIABLE_POINTERS.replace("%other = OpFunction", declarations + "%other = OpFunction")
+    text = text.replace("%value = OpIAdd %uint %distance %3", body)
+    a, b = run(renderer, assemble_spirv(text, "spv1.4", "pointers"), [zeros(8), zeros(8)])
+    assert (a + b).tolist() == [0, 1, 2, 3, 3, 3, 3, 3]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
@@ -278,6 +324,19 @@ def test_indirect_dispatch_and_dynamic_offsets(device, glsl):
             commands.bind_descriptor_sets(counter, dynamic_offsets=[32])
     device.queue.submit(commands).wait()
     assert buffer.map(np.uint32)[[0, 4]].tolist() == [60, 6]
+
+
+def test_a_demoted_lane_is_a_helper_from_then_on(renderer, glsl):
+    text = """
+    #extension GL_EXT_demote_to_helper_invocation : require
+    layout(location = 0) out vec4 o;
+    void main() {
+        o.x = dFdxFine(float(gl_HelperInvocation));
+        if (gl_FragCoord.x > 1.0) demote;
+        o.y = dFdxFine(float(gl_HelperInvocation));
+        o.zw = vec2(dFdxFine(float(helperInvocationEXT())), 1.0);
+    }"""
+    assert shade(renderer, glsl("frag", text), (2, 2))[0].tolist() == [[0, 1, 1, 1], [0, 0, 0, 0]]
 
 
 def test_helpers_and_discarded_fragments_store_nothing(renderer, glsl):

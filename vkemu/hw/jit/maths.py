@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from vkemu.hw.jit.lanes import F32, I32, U32, Value
 
 _LN2 = math.log(2)
+_ROUNDER = 1.5 * 2.0**23  # Adding it rounds to a whole number, which is left in the lowest bits.
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -44,14 +45,14 @@ def log2(x: Value) -> Value:
 
 def sine(x: Value, half_turns: float = 0.0) -> Value:
     """sin(x + half_turns * pi). The error grows with x, from 2e-7 near zero, as it does on a GPU."""
-    count = x.fma(1 / math.pi, half_turns).apply("rint")
-    multiple = count - half_turns
+    shifted = x.fma(1 / math.pi, half_turns) + _ROUNDER
+    multiple = shifted - _ROUNDER - half_turns
     pi_high = 3.1415927410125732  # Pi as a float; the second step takes off its rounding error.
-    angle = multiple.fma(pi_high - math.pi, multiple.fma(-pi_high, x)).clamp(-2.0, 2.0)
-    series = polynomial(angle * angle, [(-1) ** n / math.factorial(2 * n + 1) for n in range(6)])
-    sign = count.clamp(-(2.0**30), 2.0**30).to(I32) << 31
-    result = ((angle * series).clamp(-1.0, 1.0).view(I32) ^ sign).view(F32)
-    return (x.apply("fabs") < math.inf).select(result, math.nan)
+    angle = multiple.fma(pi_high - math.pi, multiple.fma(-pi_high, x))
+    result = angle * polynomial(angle * angle, [(-1) ** n / math.factorial(2 * n + 1) for n in range(6)])
+    result = (result > 1).select(1, result)  # Unlike `clamp`, these two keep a NaN.
+    result = (result < -1).select(-1, result)
+    return (result.view(I32) ^ shifted.view(I32) << 31).view(F32)
 
 
 def half_to_float(bits: Value) -> Value:

@@ -123,6 +123,20 @@ class Shader:
             for successor in block.successors:
                 successor.predecessors.append(block)
 
+    def drop_unreachable_blocks(self) -> None:
+        reached = {self.blocks[0]}
+        for block in self.blocks:
+            if block in reached:
+                reached.update(block.successors)
+        end = self.blocks[-1]
+        if end not in reached:  # The shader never finishes, but the list must still end in its exit.
+            end.phis, end.instructions = [], []
+        self.blocks = [block for block in self.blocks if block in reached or block is end]
+        self.link()
+        for block in self.blocks:
+            for phi in block.phis:
+                phi.incoming = {source: phi.incoming[source] for source in block.predecessors}
+
     def loops(self) -> list[Loop]:
         """Inner loops come before the loops around them."""
         return [Loop(target.index, b.index) for b in self.blocks for target in b.successors if target.index <= b.index]

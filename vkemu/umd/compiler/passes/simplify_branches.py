@@ -16,7 +16,7 @@ def simplify_branches(shader: Shader) -> bool:
     for block in shader.blocks:
         if block.condition is not None and (isinstance(block.condition, Constant) or len(set(block.successors)) == 1):
             block.successors, block.condition = [block.successors[block.condition == ZERO]], None
-    _drop_unreachable_blocks(shader)
+    shader.drop_unreachable_blocks()
     _join_neighbours(shader)
     return sum(1 + len(block.successors) for block in shader.blocks) < before
 
@@ -30,21 +30,6 @@ def _skip_empty_blocks(shader: Shader) -> None:
             (target,) = block.successors
             if not (target.phis or target.latch):
                 shortcut[block] = target
-
-
-def _drop_unreachable_blocks(shader: Shader) -> None:
-    reached = {shader.blocks[0]}
-    for block in shader.blocks:
-        if block in reached:
-            reached.update(block.successors)
-    end = shader.blocks[-1]
-    if end not in reached:  # The shader never finishes, but the list must still end in its exit.
-        end.phis, end.instructions = [], []
-    shader.blocks = [block for block in shader.blocks if block in reached or block is end]
-    shader.link()
-    for block in shader.blocks:
-        for phi in block.phis:
-            phi.incoming = {source: phi.incoming[source] for source in block.predecessors}
 
 
 def _join_neighbours(shader: Shader) -> None:

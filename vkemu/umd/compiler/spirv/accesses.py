@@ -34,17 +34,28 @@ def _load(values: Values, op: Op) -> Sequence[Scalar]:
     return pointer.load(values.builder)
 
 
+def _store(values: Values, op: Op) -> None:
+    if op.operands[0] not in values.usage.tables:  # A table is filled once, at the start.
+        values.store(values.pointer(op.operands[0]), values.data(op.operands[1]))
+
+
 def _copy_memory(values: Values, op: Op) -> None:
     source = values.pointer(op.operands[1])
     values.builder.spend(len(source.type.leaves) // 16)
     values.store(values.pointer(op.operands[0]), Data(source.type, source.load(values.builder)))
 
 
-def _index(values: Values, id: int) -> Scalar:
+def _index(values: Values, id: int, *, may_go_back: bool) -> Scalar:
+    """SPIR-V calls all indices signed, yet glslang passes narrow unsigned ones as they are."""
     type = values.data(id).type
     if type.kind not in ("int", "uint"):
         raise ValueError(f"a {type} cannot be an index")
-    return widen(values.builder, values.scalar(id), type, signed=True)
+    return widen(values.builder, values.scalar(id), type, signed=may_go_back or type.kind == "int")
+
+
+def _type_of_pointer(values: Values, id: int) -> Type:
+    found = values.anything(id)
+    return found.type if isinstance(found, Data) else values.types[id]
 
 
 def _in_memory(values: Values, id: int) -> MemoryPointer:
@@ -61,9 +72,10 @@ def _stride(pointer: MemoryPointer, type: Type) -> int:
 
 
 def _access_chain(values: Values, op: Op) -> None:
-    pointer, indices = values.pointer(op.operands[0]), [_index(values, id) for id in op.operands[1:]]
+    pointer = values.pointer(op.operands[0])
+    indices = [_index(values, id, may_go_back="Ptr" in op.name and not at) for at, id in enumerate(op.operands[1:])]
     if "Ptr" in op.name:  # The first index counts whole objects of the pointer's type.
-        base, type = _in_memory(values, op.operands[0]), values.data(op.operands[0]).type
+        base, type = _in_memory(values, op.operands[0]), _type_of_pointer(values, op.operands[0])
         is_block = not type.decorations and base.type.kind == "struct" and base.layout.explicit
         pointer = base.advance(values.builder, indices.pop(0), 0 if is_block else _stride(base, type))
     for index in indices:
@@ -73,7 +85,9 @@ def _access_chain(values: Values, op: Op) -> None:
 
 def _pointer_difference(values: Values, op: Op) -> list[Scalar]:
     b, (first, second) = values.builder, (_in_memory(values, id) for id in op.operands)
-    count = b.idiv(b.pair(b.isub(first.offset, second.offset)), _stride(first, values.data(op.operands[0]).type))
+    count = b.idiv(
+        b.pair(b.isub(first.offset, second.offset)), _stride(first, _type_of_pointer(values, op.operands[0]))
+    )
     return [count if values.type(op.type).is_wide else b.and_(words(count)[0], (1 << values.type(op.type).bits) - 1)]
 
 
@@ -102,7 +116,7 @@ def _barrier(values: Values, op: Op) -> None:
 HANDLERS: dict[str, Handler] = {
     "Variable": Values.allocate,
     "Load": _load,
-    "Store": lambda values, op: values.store(values.pointer(op.operands[0]), values.data(op.operands[1])),
+    "Store": _store,
     "CopyMemory": _copy_memory,
     **dict.fromkeys(("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "InBoundsPtrAccessChain"), _access_chain),
     "ArrayLength": lambda values, op: [

@@ -85,7 +85,7 @@ class Call:
         self.phis: dict[int, Pointer] = {}
 
     def run(self, arguments: Sequence[int]) -> None:
-        values = self.values
+        values, scratch_top = self.values, self.values.variables.scratch_top
         for parameter, argument in zip(self.function.parameters, arguments, strict=False):
             values.known[parameter] = values.anything(argument)
             values.types[parameter] = values.type(values.module.result_types[parameter])
@@ -95,6 +95,7 @@ class Call:
             if label in self.entrances:
                 self._translate_block(label)
         self.builder.start(self.after)
+        values.variables.scratch_top = scratch_top
 
     def _translate_block(self, label: int) -> None:
         builder, ops = self.builder, self.function.blocks[label]
@@ -132,8 +133,8 @@ class Call:
 
     def _terminate(self, label: int, op: Op) -> None:
         builder, values, operands = self.builder, self.values, op.operands
-        if op.name == "Branch":
-            self._take_edge(label, operands[0])
+        if op.name == "Branch" or (op.name == "BranchConditional" and operands[1] == operands[2]):
+            self._take_edge(label, operands[op.name != "Branch"])
         elif op.name == "BranchConditional":
             # A back edge goes last, so that its block is the last of the loop.
             first, second = (1, 2) if operands[1] not in self.started else (2, 1)

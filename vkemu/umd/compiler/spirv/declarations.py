@@ -28,7 +28,9 @@ def declare(values: Values, op: Op, specialization: Specialization) -> None:
             raise UnsupportedError(f"types nested more than {MAX_TYPE_DEPTH} deep")
     elif op.name == "Variable":
         values.unallocated[op.result] = op
-        if len(op.operands) > 1:  # An initialiser runs first, not on the path that happens to use it first.
+        # An initialiser runs first, and private storage outlives any call: neither can wait for the first use.
+        is_private = enumerant("StorageClass", op.operands[0]) == "Private"
+        if op.result in values.usage.mentioned and (is_private or len(op.operands) > 1):
             values.pointer(op.result)
     elif op.name == "SpecConstantOp":
         translate_instruction(

@@ -11,6 +11,7 @@ from vkemu.umd.compiler.spirv.capabilities import CAPABILITIES
 from vkemu.umd.compiler.spirv.control_flow import Call, blaming
 from vkemu.umd.compiler.spirv.declarations import Specialization, declare
 from vkemu.umd.compiler.spirv.module import EntryPoint, Function, Module, enumerant
+from vkemu.umd.compiler.spirv.usage import Usage
 from vkemu.umd.compiler.spirv.values import Values
 from vkemu.umd.compiler.validate import faults
 
@@ -21,13 +22,15 @@ def translate(module: Module, stage: Stage, name: str, specialization: Specializ
     entry, shader = _find(module, stage, name), Shader(stage)
     shader.interface.early_tests = "EarlyFragmentTests" in module.modes[entry.function]
     builder, end = Builder(shader), Block()
-    values = Values(module, builder)
+    values = Values(module, builder, Usage(module, entry))
     for op in module.declarations:
         with blaming(op):
             declare(values, op, specialization or {})
     if stage is Stage.COMPUTE:
         with blaming(entry.op):
             shader.interface.workgroup_size = _workgroup_size(values, module.modes[entry.function])
+    with blaming(entry.op):
+        values.fill_tables()
     if values.variables.zeroes_shared_memory:
         values.variables.zero_shared_memory()
     Call(values, module.functions[entry.function], end, None, depth=0).run([])
@@ -35,7 +38,7 @@ def translate(module: Module, stage: Stage, name: str, specialization: Specializ
     values.variables.io.export_outputs()
     builder.jump(end)
     builder.start(end)
-    shader.link()
+    shader.drop_unreachable_blocks()  # Such as those after a call that never returns.
     if broken := faults(shader):
         raise entry.op.error(f"its control flow is not structured, or a value is used too early ({broken[0]})")
     if WRITES_MEMORY.isdisjoint(each.op for each in shader.instructions()):

@@ -34,10 +34,10 @@ def _smooth_step(b: Builder, low: Scalar, high: Scalar, x: Scalar) -> Scalar:
 def _atan2(b: Builder, y: Scalar, x: Scalar) -> Scalar:
     """Reduce to the first eighth of a half turn, where the Taylor series is quick, and unfold again."""
     across, up = b.fabs(x), b.fabs(y)
-    small, large = b.fmin(across, up), b.fmax(across, up)
-    is_steep = b.flt(b.fmul(large, math.tan(math.pi / 8)), small)
-    ratio = b.fdiv(b.select(is_steep, b.fsub(small, large), small), b.select(is_steep, b.fadd(small, large), large))
-    ratio = b.and_(ratio, b.fne(large, 0.0))
+    large = b.fmax(across, up)
+    ratio = b.and_(b.fdiv(b.fmin(across, up), large), b.fne(large, 0.0))
+    is_steep = b.flt(math.tan(math.pi / 8), ratio)
+    ratio = b.select(is_steep, b.fdiv(b.fsub(ratio, 1.0), b.fadd(ratio, 1.0)), ratio)
     square = b.fmul(ratio, ratio)
     terms: Scalar = Constant.of(-1 / 15)
     for n in range(6, -1, -1):

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE, BufferDescriptor
+from vkemu.errors import UnsupportedError
+from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE, MAX_RESOURCE_BYTES, BufferDescriptor
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, Atomic, Space
 from vkemu.umd.compiler.builder import Builder, Pair, Scalar, from_words, words
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
-from vkemu.umd.compiler.ir import ZERO, Operand
+from vkemu.umd.compiler.ir import TRUE, ZERO, Operand
 from vkemu.umd.compiler.spirv.layouts import EXPLICIT, Layout
 from vkemu.umd.compiler.spirv.pointers import Pointer, constant_index
 from vkemu.umd.compiler.spirv.types import Type
@@ -31,6 +32,8 @@ class MemoryPointer(Pointer):
             member, offset, layout = self.layout.member(self.type, constant_index(index))
             return replace(self, type=member, offset=builder.iadd(self.offset, offset), layout=layout)
         stride, layout = self.layout.elements(self.type)
+        if self.space == "buffer" and stride:  # A wild index must not wrap back into the buffer.
+            index = builder.umin(index, MAX_RESOURCE_BYTES // stride + 1)
         return replace(self.advance(builder, index, stride), type=self.type.element, layout=layout)
 
     def advance(self, builder: Builder, count: Scalar, stride: int) -> MemoryPointer:
@@ -76,7 +79,14 @@ class MemoryPointer(Pointer):
     def as_scalar(self, builder: Builder) -> Scalar:
         if self.space in ("push", "scratch"):
             return super().as_scalar(builder)
-        return self.offset if self.space == "global" else Pair(words(self.offset)[0], words(self.handle)[0])
+        inner = self.type
+        while inner.kind == "array":
+            inner = inner.element
+        is_plain = self.layout.matrix_stride == EXPLICIT.matrix_stride and not self.layout.row_major
+        if not is_plain and (inner.kind == "matrix" or (inner.kind == "vector" and self.layout.row_major)):
+            raise UnsupportedError("run-time pointers to matrices with a layout of their own")
+        handle = TRUE if self.space == "shared" else words(self.handle)[0]  # Only the null pointer has zero there.
+        return self.offset if self.space == "global" else Pair(words(self.offset)[0], handle)
 
     def runtime_length(self, builder: Builder, index: int) -> Scalar:
         """How many elements of a struct's last member fit the buffer. The size is read from the descriptor itself."""

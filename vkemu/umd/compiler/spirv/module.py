@@ -83,20 +83,6 @@ class Module:
         self.result_types = {op.result: op.type for op in ops}
         self._read(ops)
 
-    def dynamically_indexed(self) -> set[int]:
-        """The variables that may be indexed by something other than a constant. Any that is passed to a call may."""
-        constants = {op.result for op in self.declarations}
-        roots: dict[int, int] = {}
-        found: set[int] = set()
-        for op in (op for function in self.functions.values() for block in function.blocks.values() for op in block):
-            if op.name in ("AccessChain", "InBoundsAccessChain", "CopyObject"):
-                roots[op.result] = roots.get(op.operands[0], op.operands[0])
-                if not constants.issuperset(op.operands[1:]):
-                    found.add(roots[op.result])
-            elif op.name == "FunctionCall":
-                found.update(roots.get(argument, argument) for argument in op.operands[1:])
-        return found
-
     def line(self, file: int, number: int) -> SourceLine:
         if file not in self._lines:  # glslang puts its own notes first, and then restarts the numbering.
             self._lines[file] = self.sources.get(file, "").split("#line 1\n", 1)[-1].splitlines()

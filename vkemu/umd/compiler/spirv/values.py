@@ -9,18 +9,20 @@ from vkemu.umd.compiler.spirv.memory import MemoryPointer
 from vkemu.umd.compiler.spirv.module import Module, Op, enumerant
 from vkemu.umd.compiler.spirv.pointers import Pointer
 from vkemu.umd.compiler.spirv.types import Data, Type
+from vkemu.umd.compiler.spirv.usage import Usage
 from vkemu.umd.compiler.spirv.variables import Variables
 
 
 class Values:
     """Malformed operands raise ValueError, which the caller reports at their instruction."""
 
-    def __init__(self, module: Module, builder: Builder) -> None:
+    def __init__(self, module: Module, builder: Builder, usage: Usage) -> None:
         self.module, self.builder, self.variables = module, builder, Variables(builder)
         self.known: dict[int, Type | Data | Pointer] = {}
         self.types: dict[int, Type] = {}  # Of each pointer.
         self.unallocated: dict[int, Op] = {}
-        self._dynamic = module.dynamically_indexed()
+        self.usage = usage
+        self._tables: dict[int, Pointer] = {}  # By the constant that each holds.
 
     def type(self, id: int) -> Type:
         if not isinstance(found := self.known.get(id), Type):
@@ -74,10 +76,19 @@ class Values:
     def define_pointer(self, op: Op, pointer: Pointer) -> None:
         self.known[op.result], self.types[op.result] = pointer, self.type(op.type)
 
+    def fill_tables(self) -> None:
+        """One copy of each constant serves all the variables that only ever hold it."""
+        for id in sorted(set(self.usage.tables.values())):
+            self._tables[id] = self.variables.private(self.data(id).type, is_dynamic=True)
+            self.store(self._tables[id], self.data(id))
+
     def allocate(self, op: Op) -> None:
+        if op.result in self.usage.tables:
+            self.define_pointer(op, self._tables[self.usage.tables[op.result]])
+            return
         type, storage = self.type(op.type).element, enumerant("StorageClass", op.operands[0])
         if storage in ("Function", "Private"):
-            pointer = self.variables.private(type, is_dynamic=op.result in self._dynamic)
+            pointer = self.variables.private(type, is_dynamic=op.result in self.usage.dynamic)
         else:
             name = self.module.names.get(op.result) or self.module.names.get(op.type) or f"%{op.result}"
             pointer = self.variables.allocate(name, storage, type, self.module.decorations[op.result, None])

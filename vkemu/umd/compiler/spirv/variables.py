@@ -23,13 +23,15 @@ class Variables:
     def __init__(self, builder: Builder) -> None:
         self._builder, self._shader, self.io = builder, builder.shader, StageIo(builder)
         self.shared_layout = PACKED
+        self.scratch_top = 0  # Scratch is a stack: a call puts this back when it returns.
         self.zeroes_shared_memory = False
 
     def private(self, type: Type, *, is_dynamic: bool) -> Pointer:
         if type.words <= _MOST_WORDS_IN_REGISTERS[is_dynamic]:
             return CellPointer.fresh(self._builder, type)
-        first = self._shader.scratch_words
-        self._shader.scratch_words += type.words
+        first = self.scratch_top
+        self.scratch_top += type.words
+        self._shader.scratch_words = max(self._shader.scratch_words, self.scratch_top)
         if self._shader.scratch_words > MAX_SCRATCH_WORDS:
             raise UnsupportedError(f"more than {4 * MAX_SCRATCH_WORDS} bytes of private arrays in an invocation")
         return MemoryPointer(type, "scratch", Constant(4 * first), PACKED)
