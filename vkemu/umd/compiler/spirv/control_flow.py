@@ -13,9 +13,9 @@ from vkemu.umd.compiler.ir import Block
 from vkemu.umd.compiler.spirv.instructions import translate_instruction
 from vkemu.umd.compiler.spirv.module import Function, Op
 from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
+from vkemu.umd.compiler.spirv.usage import MAX_CALL_DEPTH
 from vkemu.umd.compiler.spirv.values import Values
 
-MAX_CALL_DEPTH = 64
 MAX_NESTING = 256  # Of selections and loops within a function.
 
 
@@ -124,7 +124,7 @@ class Call:
         values = self.values
         callee, arguments = values.module.functions[op.operands[0]], op.operands[1:]
         if self.depth >= MAX_CALL_DEPTH:
-            raise ValueError(f"calls are recursive, or nested more than {MAX_CALL_DEPTH} deep")
+            raise ValueError(f"calls are nested more than {MAX_CALL_DEPTH} deep")
         if len(arguments) != len(callee.parameters) or not callee.blocks:
             raise ValueError("it does not match the function that it calls")
         result = CellPointer.fresh(self.builder, values.type(op.type))

@@ -5,13 +5,13 @@ import math
 from vkemu.errors import InputError, UnsupportedError
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.limits import MAX_WORKGROUP_LANES
-from vkemu.umd.compiler.builder import Builder, words
+from vkemu.umd.compiler.builder import MAX_INSTRUCTIONS, Builder, words
 from vkemu.umd.compiler.ir import WRITES_MEMORY, Block, Constant, Shader
 from vkemu.umd.compiler.spirv.capabilities import CAPABILITIES
 from vkemu.umd.compiler.spirv.control_flow import Call, blaming
 from vkemu.umd.compiler.spirv.declarations import Specialization, declare
 from vkemu.umd.compiler.spirv.module import EntryPoint, Function, Module, enumerant
-from vkemu.umd.compiler.spirv.usage import Usage
+from vkemu.umd.compiler.spirv.usage import Usage, inlined_size
 from vkemu.umd.compiler.spirv.values import Values
 from vkemu.umd.compiler.validate import faults
 
@@ -56,6 +56,8 @@ def _find(module: Module, stage: Stage, name: str) -> EntryPoint:
         raise UnsupportedError(f"the SPIR-V capability {missing[0]}")
     if not module.functions.get(entry.function, Function()).blocks:
         raise entry.op.error("the module has no body for it")
+    if inlined_size(module, entry.function) > MAX_INSTRUCTIONS:
+        raise UnsupportedError(f"shaders of more than {MAX_INSTRUCTIONS} instructions, once inlined")
     return entry
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from vkemu.umd.compiler.spirv.module import EntryPoint, Module, Op
 
+MAX_CALL_DEPTH = 64
 _CHAINS = ("AccessChain", "InBoundsAccessChain", "CopyObject")
 # The operands that may be pointers, for the instructions that also have literals, which could be taken for ids.
 _POINTER_OPERANDS = {
@@ -65,3 +66,19 @@ def _reachable(module: Module, function: int) -> Iterator[Op]:
             for op in (op for block in module.functions[id].blocks.values() for op in block):
                 pending += op.operands[: op.name == "FunctionCall"]
                 yield op
+
+
+def inlined_size(module: Module, function: int) -> int:
+    """How many SPIR-V instructions there are once every call is inlined. It also finds calls that go too deep."""
+    sizes: dict[int, int] = {}
+
+    def size_of(id: int, depth: int) -> int:
+        if id not in sizes:
+            ops = [op for block in module.functions[id].blocks.values() for op in block]
+            calls = [op for op in ops if op.name == "FunctionCall" and op.operands[0] in module.functions]
+            if calls and depth >= MAX_CALL_DEPTH:
+                raise calls[0].error(f"calls are recursive, or nested more than {MAX_CALL_DEPTH} deep")
+            sizes[id] = len(ops) + sum(size_of(op.operands[0], depth + 1) for op in calls)
+        return sizes[id]
+
+    return size_of(function, 0)
