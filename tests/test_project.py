@@ -45,7 +45,11 @@ def test_the_documented_triangle_is_drawn(page, tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    links = [page.parent / target for page in PAGES for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))]
+    links = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8"))
+    ]
     assert len(links) > 10 and [link for link in links if not link.exists()] == []
 
 

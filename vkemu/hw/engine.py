@@ -50,8 +50,10 @@ class Engine:
                 return stop
 
     def abort(self) -> None:
-        """Stop the running work soon. Any thread may call this."""
+        """Stop the running work soon, and for good. Any thread may call this."""
         self.fault["kind"], self.fault["reports"] = FaultKind.ABORTED, 1
+        for state in self._workers.states:
+            state.fields["core"]["instruction_budget"] = 0
 
     def reset(self) -> None:
         """Forget the fault, and with it the rest of the indirect buffer."""

@@ -16,8 +16,10 @@ def _pointer(address: Value) -> str:
     return address.builder.compute(f"inttoptr {address} to ptr")
 
 
-def load(address: Value, kind: Kind, width: int = 1) -> Value:
-    return address.like(f"load {llvm_type(kind, width)}, ptr {_pointer(address)}, align 1", kind, width)
+def load(address: Value, kind: Kind, width: int = 1, *, volatile: bool = False) -> Value:
+    return address.like(
+        f"load {'volatile ' * volatile}{llvm_type(kind, width)}, ptr {_pointer(address)}, align 1", kind, width
+    )
 
 
 def store(address: Value, value: Value) -> None:

@@ -10,8 +10,8 @@ goes on from there. At the program's end it returns 0.
 from collections.abc import Iterator
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, U64, Kind, Value
-from vkemu.hw.jit.routine import Reference, Routine, Variable
-from vkemu.hw.records import Fault, ShaderCore, Wave
+from vkemu.hw.jit.routine import Reference, Routine, Variable, load
+from vkemu.hw.records import ShaderCore, Wave
 from vkemu.hw.shader.alu import OPERATIONS
 from vkemu.hw.shader.lane_instructions import KINDS, LaneInstructions
 from vkemu.hw.shader.liveness import live_registers
@@ -23,7 +23,6 @@ from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.verifier import verify
 
 _SIGNED_BIT = Kind(1, signed=True)  # Widening it makes true all ones.
-_FAULT_POLL_INTERVAL = 1 << 16  # Instructions between two looks at whether the engine has stopped.
 
 
 def translate(binary: bytes) -> str:
@@ -47,10 +46,9 @@ class _Translator:
 
         self.resumes = [index + 1 for index, each in enumerate(instructions) if each.opcode.name == "barrier"]
         self.live = live_registers(instructions) if self.resumes else []
-        self.budget = self.core.instruction_budget - (self.wave.executed if self.resumes else 0)
-        self.executed, self.place, self.fault = (routine.register(I64) for _ in range(3))
-        self.reports = Reference(self.core.port.fault, Fault)
-        self.next_check = routine.variable(self.budget.minimum(_FAULT_POLL_INTERVAL))
+        self.executed_before = self.wave.executed if self.resumes else 0
+        self.executed, self.place = routine.register(I64), routine.register(I64)
+        self.faults = {kind: routine.builder.new_block() for kind in (FaultKind.HANG, FaultKind.DIVERGENT_BARRIER)}
         self.exit = routine.builder.new_block()
 
         starts = {0} | {each.target for each in instructions if each.target is not None}
@@ -72,9 +70,11 @@ class _Translator:
                 if instruction.opcode.pipe is not Pipe.BRANCH:
                     self._execute(instruction)
             self._leave_block(stop - 1)
+        for kind, block in self.faults.items():
+            builder.block = block
+            self.routine.call(self.core.port.services.report_fault, self.core.port, kind, 0)
+            builder.jump(self.exit)
         builder.block = self.exit
-        with self.routine.when(self.fault.get().differs(0), rare=True):
-            self.routine.call(self.core.port.services.report_fault, self.core.port, self.fault.get(), 0)
         self.core.instructions = self.core.instructions + self.executed.get()
         if self.resumes:
             self.wave.resume, self.wave.executed = self.place.get(), self.wave.executed + self.executed.get()
@@ -113,17 +113,16 @@ class _Translator:
         self.routine.builder.jump(self.exit)
 
     def _fault_if(self, condition: Value, kind: FaultKind) -> None:
-        """The report is made at the exit: a call here would make LLVM spill the loop's registers."""
-        with self.routine.when(condition, rare=True):
-            self.fault.set(kind)
-            self.routine.builder.jump(self.exit)
+        """All checks of a kind share one block at the exit: a call here would make LLVM spill the loop's registers."""
+        builder = self.routine.builder
+        onward = builder.new_block()
+        builder.branch(condition.name, self.faults[kind], onward, likely=False)
+        builder.block = onward
 
     def _check_for_hang(self) -> None:
-        """Most turns pay one comparison. A wave also leaves after another's fault, whose report then stands."""
-        routine, executed = self.routine, self.executed.get()
-        with routine.when(executed > self.next_check.get(), rare=True):
-            self.next_check.set(executed + _FAULT_POLL_INTERVAL)
-            self._fault_if((executed > self.budget) | self.reports.reports.differs(0), FaultKind.HANG)
+        """The budget is read afresh on each turn, because aborting the engine sets it to zero."""
+        budget = load(self.core.host + ShaderCore.FIELDS["instruction_budget"][0], I64, volatile=True)
+        self._fault_if(self.executed.get() + self.executed_before > budget, FaultKind.HANG)
 
     def _register(self, operand: Operand) -> Variable:
         if operand not in self.registers:
