@@ -76,8 +76,8 @@ class Image(Resource):
             self.device._report(f"{call}: {self} was created without {brief(usage)}. Add that to its usage.")
         return self._address(call)
 
-    def _surface(self, call: str, usage: ImageUsage, level: int, slice: int = 0) -> Surface:
-        return self._chain.surface(self._address_for(call, usage), level, slice)
+    def _surface(self, call: str, usage: ImageUsage, level: int) -> Surface:
+        return self._chain.surface(self._address_for(call, usage), level)
 
 
 class ImageView(DeviceObject):

@@ -11,9 +11,9 @@ from vkemu.errors import ValidationError
 from vkemu.hw.spec.binary import Program, Stage
 from vkemu.umd.compiler.assembly import disassemble
 from vkemu.umd.compiler.emit import CompiledShader
-from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS, Resource
+from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
 from vkemu.umd.compiler.statistics import statistics
-from vkemu.umd.descriptors import DYNAMIC_TYPES
+from vkemu.umd.descriptors import DYNAMIC_TYPES, inferred_sets
 from vkemu.umd.pipeline import BakedPipeline
 from vkemu.umd.pipeline_state import FixedState
 from vkemu.umd.vk import PipelineStage, ShaderStage
@@ -45,11 +45,7 @@ class Pipeline(DeviceObject):
             for resource in each.resources
         ]
         self._push_constant_size = max(each.push_constant_size for each in self._interfaces.values())
-        self.layout = (
-            self._infer_layout(self._push_constant_size)
-            if layout is None
-            else usable(device, call, layout, PipelineLayout)
-        )
+        self.layout = self._infer_layout() if layout is None else usable(device, call, layout, PipelineLayout)
         self._check_layout()
 
     def disassemble(self, stage: ShaderStage) -> str:
@@ -75,28 +71,14 @@ class Pipeline(DeviceObject):
                 binaries[stage] = source.binary(placements)
         self._baked = BakedPipeline(self.device._driver, dict(sorted(binaries.items())), fixed)
 
-    def _infer_layout(self, push_size: int) -> PipelineLayout:
+    def _infer_layout(self) -> PipelineLayout:
         """The bindings that the shaders use, and nothing else."""
-        resources: list[Resource] = sorted(
-            (resource for resource, _ in self._resources), key=lambda each: each.elements
-        )
-        last = whole_number(
-            self._call,
-            "a shader's set number",
-            max((each.set for each in resources), default=-1),
-            -1,
-            MAX_DESCRIPTOR_SETS - 1,
-        )
-        sets: list[dict[int, DescriptorBinding]] = [{} for _ in range(last + 1)]
-        for each in resources:
-            sets[each.set][each.binding] = DescriptorBinding(each.binding, each.type, each.elements)
-        layouts = [
-            DescriptorSetLayout(
-                self.device, [bindings[key] for key in sorted(bindings)], f"set {index} of {self.label}"
-            )
-            for index, bindings in enumerate(sets)
-        ]
-        return PipelineLayout(self.device, layouts, push_size, self.label)
+        sets, layouts = inferred_sets(resource for resource, _ in self._resources), []
+        last = whole_number(self._call, "a shader's set number", max(sets, default=-1), -1, MAX_DESCRIPTOR_SETS - 1)
+        for index in range(last + 1):
+            bindings = [DescriptorBinding(number, *shape) for number, shape in sorted(sets.get(index, {}).items())]
+            layouts.append(DescriptorSetLayout(self.device, bindings, f"set {index} of {self.label}"))
+        return PipelineLayout(self.device, layouts, self._push_constant_size, self.label)
 
     def _check_layout(self) -> None:
         sets = self.layout.set_layouts

@@ -52,7 +52,7 @@ class Explorer:
         dumps: list[str] = []
 
         def dump(name: str, state: Shader | Code) -> None:
-            if emit == "ir" and after in ("all", name, None if name == _LAST_SSA_PASS else ""):
+            if emit == "ir" and (after or _LAST_SSA_PASS) in ("all", name):
                 dumps.append(f"; after {name}\n{format_shader(state)}\n")
 
         shader, settings = translate(module, STAGES[entry.model], entry.name), self.settings

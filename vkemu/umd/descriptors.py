@@ -69,14 +69,19 @@ def encode_texel_buffer(address: int, texels: int, format: TexelFormat) -> bytes
     )
 
 
-def inferred_placements(resources: Iterable[Resource]) -> dict[tuple[int, int], Placement]:
-    """Where a layout of just these resources would put them."""
+def inferred_sets(resources: Iterable[Resource]) -> dict[int, dict[int, tuple[DescriptorType, int]]]:
+    """Each set's bindings, with their types and counts. Where resources share a binding, the longest decides."""
     sets: dict[int, dict[int, tuple[DescriptorType, int]]] = {}
     for each in sorted(resources, key=lambda each: each.elements):
         sets.setdefault(each.set, {})[each.binding] = each.type, each.elements
+    return sets
+
+
+def inferred_placements(resources: Iterable[Resource]) -> dict[tuple[int, int], Placement]:
+    """Where a layout of just these resources would put them."""
     return {
         (index, binding): place
-        for index, bindings in sets.items()
+        for index, bindings in inferred_sets(resources).items()
         for binding, place in lay_out_set(bindings)[0].items()
     }
 

@@ -40,7 +40,7 @@ def _run(script: Script, reader: Reader) -> Action:
     pipeline = pipeline_named(script, reader)
     if pipeline.kind == "compute":
         return Dispatch(pipeline, [reader.integer() for _ in range(3)])
-    kind = reader.choice({each: each for each in ("DRAW_RECT", "DRAW_GRID", "DRAW_ARRAY")})
+    kind = reader.keyword("DRAW_RECT", "DRAW_GRID", "DRAW_ARRAY")
     allowed = {
         "DRAW_RECT": len(pipeline.vertices) <= 1,
         "DRAW_GRID": not pipeline.vertices,
@@ -72,7 +72,7 @@ def _draw_array(reader: Reader, pipeline: Pipeline) -> Draw:
         if reader.accept("INDEXED"):
             indexed = True
         else:
-            name = reader.choice({each: each for each in ("START_IDX", "COUNT", "START_INSTANCE", "INSTANCE_COUNT")})
+            name = reader.keyword("START_IDX", "COUNT", "START_INSTANCE", "INSTANCE_COUNT")
             options[name] = reader.integer()
     source, first = pipeline.indices if indexed else pipeline.vertices[0][0], options.get("START_IDX", 0)
     if source is None:
@@ -112,7 +112,7 @@ def _tolerances(reader: Reader) -> list[Tolerance]:
 def _expect(script: Script, reader: Reader) -> Action:
     buffer = buffer_named(script, reader)
     if not reader.accept("IDX"):
-        name = reader.choice({each: each for each in expectations.DISTANCES}, "IDX or a comparison of buffers")
+        name = reader.keyword(*expectations.DISTANCES, what="IDX or a comparison of buffers")
         other = buffer_named(script, reader)
         return partial(
             expectations.compare_buffers,
@@ -126,7 +126,7 @@ def _expect(script: Script, reader: Reader) -> Action:
         area = x, reader.integer(), reader.expect("SIZE").integer(1), reader.integer(1)
         color = [reader.integer(0, 255) / 255 for _ in range(reader.choice({"EQ_RGB": 3, "EQ_RGBA": 4}))]
         return partial(expectations.compare_pixels, buffer, area, color, _tolerances(reader))
-    tolerances, relation = _tolerances(reader), reader.choice({each: each for each in expectations.RELATIONS})
+    tolerances, relation = _tolerances(reader), reader.keyword(*expectations.RELATIONS)
     if tolerances and relation != "EQ":
         raise reader.error("TOLERANCE goes only with EQ")
     return partial(expectations.compare_values, buffer, x, relation, [reader.number(), *reader.numbers()], tolerances)

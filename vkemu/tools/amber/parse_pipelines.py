@@ -35,7 +35,7 @@ def pipeline_named(script: Script, reader: Reader) -> Pipeline:
 def _pipeline(script: Script, reader: Reader) -> None:
     if reader.peek() == "raytracing":
         refuse(feature="ray tracing")
-    kind = reader.choice({"compute": "compute", "graphics": "graphics"})
+    kind = reader.keyword("compute", "graphics")
     _fill(script, reader, Pipeline(new_name(reader, script.pipelines), kind, reader.line))
 
 
@@ -83,7 +83,7 @@ def _attach(script: Script, reader: Reader, pipeline: Pipeline) -> None:
 
 def _bind(script: Script, reader: Reader, pipeline: Pipeline) -> None:
     what, binding = (
-        reader.choice({each: each for each in ("BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY")}),
+        reader.keyword("BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY"),
         Binding(vk.DescriptorType.SAMPLER),
     )
     if what.startswith("SAMPLER"):
@@ -132,7 +132,7 @@ def _vertex_data(script: Script, reader: Reader, pipeline: Pipeline) -> None:
     buffer, location = buffer_named(script, reader), reader.expect("LOCATION").integer()
     element, rate, offset, stride = buffer.element, vk.VertexInputRate.VERTEX, 0, 0
     while reader.peek():
-        match reader.choice({each: each for each in ("RATE", "FORMAT", "OFFSET", "STRIDE")}):
+        match reader.keyword("RATE", "FORMAT", "OFFSET", "STRIDE"):
             case "RATE":
                 rate = reader.choice(lower_case(vk.VertexInputRate))
             case "FORMAT":
@@ -172,7 +172,7 @@ def _depth(script: Script, reader: Reader, pipeline: Pipeline) -> None:
             if any(reader.expect(each).number() for each in ("constant", "clamp", "slope")):
                 refuse(feature="depth bias")
         else:
-            name = reader.choice({each: each for each in ("TEST", "WRITE", "CLAMP")})
+            name = reader.keyword("TEST", "WRITE", "CLAMP")
             switches[name] = reader.choice(SWITCH)
     if switches.get("CLAMP"):
         refuse(feature="depth clamping")

@@ -54,7 +54,7 @@ def _shader(script: Script, reader: Reader, environment: str) -> None:
     stage, name, line = reader.choice(_STAGES), parse_resources.new_name(reader, script.shaders), reader.line
     if reader.peek() in ("HLSL", "SPIRV-HEX", "OPENCL-C"):
         raise UnsupportedError(f"shaders in {reader.peek()}")
-    language = reader.choice({each: each for each in ("GLSL", "SPIRV-ASM", "PASSTHROUGH")})
+    language = reader.keyword("GLSL", "SPIRV-ASM", "PASSTHROUGH")
     environment = reader.word() if reader.accept("TARGET_ENV") else environment
     origin, first_line = script.path, line + 1
     if language == "PASSTHROUGH":

@@ -66,8 +66,11 @@ class Reader:
         return self.peek() == keyword and bool(self._tokens.pop())
 
     def expect(self, keyword: str) -> "Reader":
-        self.choice({keyword: None})
+        self.keyword(keyword)
         return self
+
+    def keyword(self, *keywords: str, what: str = "") -> str:
+        return self.choice(dict(zip(keywords, keywords, strict=True)), what)
 
     def choice(self, choices: Mapping[str, Choice], what: str = "") -> Choice:
         what = what or " or ".join(choices)
