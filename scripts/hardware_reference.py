@@ -3,7 +3,8 @@
 import inspect
 from pathlib import Path
 
-from vkemu.hw.spec import binary, descriptors, isa, packets, paging, tiling
+from vkemu.hw.spec import binary, descriptors, isa, paging, tiling
+from vkemu.hw.spec.packet import FIRST_USER_OPCODE, PACKETS, Header
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "hardware.md"
 
@@ -19,7 +20,7 @@ def struct_row(kind, omit=()):
 
 
 def reference():
-    packet_rows = [[hex(code), *struct_row(kind, packets.Header.FIELDS)] for code, kind in packets.PACKETS.items()]
+    packet_rows = [[hex(code), *struct_row(kind, Header.FIELDS)] for code, kind in PACKETS.items()]
     kinds = descriptors.BufferDescriptor, descriptors.ImageDescriptor, descriptors.SamplerDescriptor
     instruction_rows = [
         [
@@ -38,7 +39,7 @@ def reference():
         "[`registers.py`](../vkemu/hw/spec/registers.py). None of these layouts is a stable interface.",
         "## Packets",
         "Each starts with a 16-bit opcode, its 16-bit size in bytes, and the 32-bit id of the command that made it. "
-        f"Opcodes below {packets.FIRST_USER_OPCODE:#x} are legal only in the ring, "
+        f"Opcodes below {FIRST_USER_OPCODE:#x} are legal only in the ring, "
         "and the others only in indirect buffers.",
         table(["Opcode", "Packet", "Bytes", "Fields", "Effect"], packet_rows),
         "## Page tables",

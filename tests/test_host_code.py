@@ -12,7 +12,8 @@ from tests.drawing import run_cli
 from vkemu import demos, disk_cache, rhi
 from vkemu.hw.jit import loader
 from vkemu.hw.library import fixed_recipes, library, routine_recipe
-from vkemu.hw.records import DepthKey, RoutineKind
+from vkemu.hw.records.common import RoutineKind
+from vkemu.hw.records.graphics import DepthKey
 from vkemu.hw.spec.formats import TexelFormat
 
 MACHINES = {

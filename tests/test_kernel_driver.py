@@ -10,7 +10,7 @@ import pytest
 import vkemu as vk
 from tests.drawing import shade
 from vkemu import demos, rhi
-from vkemu.hw.spec import packets, paging
+from vkemu.hw.spec import packets, paging, transfer_packets
 from vkemu.hw.spec.profile import load_profile
 from vkemu.kmd.driver import RING_BYTES, IndirectBuffer, KernelDriver
 from vkemu.kmd.page_tables import PageTables
@@ -61,7 +61,7 @@ def test_the_hardware_follows_the_page_tables_in_memory(kernel):
     alias = 0x7F_FFFF_F000  # Its three pages straddle two entries of the root table.
     for index, frame in enumerate((2, 0, 1)):
         space.tables.map(alias + index * page, source.physical + frame * page, page)
-    run(kernel, packets.CopyBuffer(source=alias, destination=destination.address, length=3 * page).encode())
+    run(kernel, transfer_packets.CopyBuffer(source=alias, destination=destination.address, length=3 * page).encode())
     assert np.array_equal(destination.bytes, np.repeat([2, 0, 1], page))
 
 
@@ -90,7 +90,9 @@ def test_a_write_past_an_allocation_faults_and_names_it(kernel):
     ):
         run(
             kernel,
-            packets.CopyBuffer(source=source.address, destination=small.address, length=8192, command=77).encode(),
+            transfer_packets.CopyBuffer(
+                source=source.address, destination=small.address, length=8192, command=77
+            ).encode(),
         )
     with pytest.raises(vk.DeviceLostError):
         kernel.submit([])
@@ -101,7 +103,7 @@ def test_a_write_past_an_allocation_faults_and_names_it(kernel):
     [
         (packets.SignalFence(address=0, value=1).encode(), "privileged packet"),
         (bytes(8), "illegal packet"),
-        (packets.CopyBuffer().encode()[:-8], "illegal packet"),
+        (transfer_packets.CopyBuffer().encode()[:-8], "illegal packet"),
         (packets.Draw(count=3, instance_count=1).encode(), "illegal state"),
     ],
 )

@@ -6,7 +6,8 @@ import pytest
 from vkemu.hw.jit import loader
 from vkemu.hw.library import native, routine_recipe
 from vkemu.hw.memory.host import HostStruct
-from vkemu.hw.records import RoutineKind, ShaderCore
+from vkemu.hw.records.common import RoutineKind
+from vkemu.hw.records.shader_core import ShaderCore
 from vkemu.hw.shader.translator import translate
 from vkemu.hw.spec.binary import File, Instruction, Operand, Program, ShaderHeader, Stage
 from vkemu.hw.spec.isa import OPCODES

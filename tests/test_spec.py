@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import vkemu as vk
-from vkemu.hw.spec import packets, tiling
+from vkemu.hw.spec import packets, tiling, transfer_packets
 from vkemu.hw.spec.layout import Array, Scalar
+from vkemu.hw.spec.packet import PACKETS
 from vkemu.hw.spec.profile import load_profile
 
 
@@ -21,14 +22,14 @@ def random_value(layout, generator):
 
 def test_packets_survive_encoding_and_parsing():
     generator = random.Random(0)
-    stream = [random_value(kind, generator) for kind in list(packets.PACKETS.values()) * 3]
+    stream = [random_value(kind, generator) for kind in list(PACKETS.values()) * 3]
     parsed = list(packets.parse(b"".join(packet.encode() for packet in stream)))
     assert [repr(packet) for packet in parsed] == [repr(packet) for packet in stream]
 
 
 def test_a_packet_has_the_documented_bytes():
-    packet = packets.CopyBuffer(command=7, source=0x1122, destination=0x3344, length=5)
-    assert packet.encode().hex(" ", 8) == "3000200007000000 2211000000000000 4433000000000000 0500000000000000"
+    packet = transfer_packets.CopyBuffer(command=7, source=0x1122, destination=0x3344, length=5)
+    assert packet.encode().hex(" ", 8) == "4000200007000000 2211000000000000 4433000000000000 0500000000000000"
 
 
 def test_a_value_that_does_not_fit_its_field_is_caught():

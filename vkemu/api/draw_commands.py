@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import brief, member, whole_number
+from vkemu.api.base import member, whole_number
 from vkemu.api.bind_commands import BindCommands
 from vkemu.api.buffer import Buffer
 from vkemu.api.recording import command
+from vkemu.api.rectangles import checked_rect
 from vkemu.api.render_pass import ClearValue, Framebuffer
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, MAX_VERTEX_BUFFERS
@@ -18,18 +19,6 @@ from vkemu.umd.vk import Access, BufferUsage, ImageLayout, IndexType, PipelineSt
 
 _INDEX_SIZES = {IndexType.UINT16: 2, IndexType.UINT32: 4}
 _IN_PASS = ImageLayout.ATTACHMENT_OPTIMAL
-
-
-def checked_rect(call: str, rect: Sequence[int] | None, size: tuple[int, int], owner: object) -> Rect:
-    """A rectangle inside something of a size; by default, the whole of it."""
-    if rect is not None and len(rect) != 4:
-        raise ValidationError(f"{call}: a rectangle is (x, y, width, height), not {brief(rect)}.")
-    x, y, width, height = (whole_number(call, "each of x, y, width and height", each) for each in rect or (0, 0, *size))
-    if not (width and height and x + width <= size[0] and y + height <= size[1]):
-        raise ValidationError(
-            f"{call}: the rectangle {x, y, width, height} is empty or leaves {owner} ({size[0]}x{size[1]})."
-        )
-    return Rect(x, y, width, height)
 
 
 class DrawCommands(BindCommands):

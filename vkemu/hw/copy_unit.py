@@ -1,13 +1,15 @@
-"""Copies between buffers, and between a buffer and a tiled surface. Each returns 1 if it ran."""
+"""Copies between buffers, and between a buffer and a tiled surface."""
 
 from typing import Annotated
 
 from vkemu.hw.jit.kernel import address_of, at, copy_bytes, kernel, share
 from vkemu.hw.memory.port import has_faulted, read, write
-from vkemu.hw.records import STAGING_BYTES, CommandProcessor
+from vkemu.hw.records.common import STAGING_BYTES
+from vkemu.hw.records.graphics import CommandProcessor
 from vkemu.hw.spec.layout import U32, Struct
-from vkemu.hw.spec.packets import CopyBuffer, CopySurface
+from vkemu.hw.spec.packet import Header
 from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
+from vkemu.hw.spec.transfer_packets import CopyBuffer, CopySurface
 from vkemu.hw.surfaces import contains, texel_size
 
 share(column_index, row_index)
@@ -19,7 +21,8 @@ class _Words(Struct):
     values: Annotated[list[U32], 0]
 
 
-def copy_buffer(processor: CommandProcessor, packet: CopyBuffer) -> int:
+@kernel
+def _copy_buffer(processor: CommandProcessor, packet: CopyBuffer) -> int:
     port, staging, done = processor.copy_port, address_of(processor.staging), 0
     while done < packet.length and not has_faulted(port):
         size = min(packet.length - done, STAGING_BYTES)
@@ -60,7 +63,8 @@ def _copy_strip(processor: CommandProcessor, packet: CopySurface, strip_x: int, 
         write(port, strip, tiles, strip_size)
 
 
-def copy_surface(processor: CommandProcessor, packet: CopySurface) -> int:
+@kernel
+def _copy_surface(processor: CommandProcessor, packet: CopySurface) -> int:
     rectangle = packet.rectangle
     if not contains(packet.surface, rectangle) or rectangle.left >= rectangle.right:
         return 0
@@ -69,3 +73,10 @@ def copy_surface(processor: CommandProcessor, packet: CopySurface) -> int:
             if not has_faulted(processor.copy_port):
                 _copy_strip(processor, packet, strip_x, strip_y)
     return 1
+
+
+def run_transfer(processor: CommandProcessor, packet: Header) -> int:
+    """Returns 0 if the packet's values are illegal."""
+    if packet.opcode == CopyBuffer.OPCODE:
+        return _copy_buffer(processor, at(address_of(packet), CopyBuffer))
+    return _copy_surface(processor, at(address_of(packet), CopySurface))

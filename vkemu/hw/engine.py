@@ -4,8 +4,9 @@ from typing import Any
 
 from vkemu.hw.library import library, native
 from vkemu.hw.memory.host import HostMemory, HostStruct
-from vkemu.hw.records import REGION_SIZE, Batch, CommandProcessor, Counters, Fault, Stop
-from vkemu.hw.spec import packets
+from vkemu.hw.records.common import Counters, Fault
+from vkemu.hw.records.graphics import REGION_SIZE, Batch, CommandProcessor, Stop
+from vkemu.hw.spec.packet import FIRST_USER_OPCODE, PACKETS, Header
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.registers import Client, FaultKind
 from vkemu.hw.workers import Workers
@@ -83,9 +84,9 @@ class Engine:
         stop = self._step(1)
         if self.processor["counters"]["command_packets"] > before:
             data = self.processor["packet"].tobytes()
-            header = packets.Header.decode(data)
-            place = "the ring" if header.opcode < packets.FIRST_USER_OPCODE else "the indirect buffer"
-            detail = f"{packets.PACKETS[header.opcode].__name__} at {self.processor['packet_address']:#x} in {place}"
+            header = Header.decode(data)
+            place = "the ring" if header.opcode < FIRST_USER_OPCODE else "the indirect buffer"
+            detail = f"{PACKETS[header.opcode].__name__} at {self.processor['packet_address']:#x} in {place}"
             tracer.record("hw", "packet", detail, header.command)
         return stop
 

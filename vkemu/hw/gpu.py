@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from vkemu.hw.engine import Engine
 from vkemu.hw.memory.host import HostMemory
-from vkemu.hw.records import Stop
+from vkemu.hw.records.graphics import Stop
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.registers import Interrupt, Register
 from vkemu.hw.workers import available_cores

@@ -9,16 +9,9 @@ from functools import cache
 from vkemu.hw.jit import loader
 from vkemu.hw.jit.loader import Recipe
 from vkemu.hw.memory.host import HostStruct
-from vkemu.hw.records import (
-    ROUTINE_TABLE_SLOTS,
-    BlendKey,
-    DepthKey,
-    RoutineEntry,
-    RoutineKind,
-    RoutineTable,
-    Services,
-    TextureKey,
-)
+from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, RoutineEntry, RoutineKind, RoutineTable, Services
+from vkemu.hw.records.graphics import BlendKey, DepthKey
+from vkemu.hw.records.shader_core import TextureKey
 from vkemu.hw.spec.binary import ShaderHeader, Varyings
 from vkemu.hw.spec.layout import Struct
 from vkemu.hw.spec.state import VertexLayout
@@ -33,8 +26,7 @@ UNITS = {
     "bind_pipeline": "command.pipeline",
     "bind_dispatch": "command.pipeline",
     "find_routine": "command.routine_table",
-    "copy_buffer": "copy_unit",
-    "copy_surface": "copy_unit",
+    "run_transfer": "copy_unit",
     "run_geometry": "geometry.unit",
     "clip_triangle": "geometry.clipper",
     "set_up_triangles": "raster.setup",

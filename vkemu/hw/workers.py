@@ -6,7 +6,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from vkemu.hw.memory.host import HostStruct
-from vkemu.hw.records import Worker
+from vkemu.hw.records.graphics import Worker
 
 Unit = Callable[[int], int]
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from vkemu.errors import DeviceLostError
 from vkemu.hw.gpu import Gpu
-from vkemu.hw.spec.packets import Packet, RunBuffer, SignalFence
+from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.packets import RunBuffer, SignalFence
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.registers import Client, FaultKind, Interrupt, Register
 from vkemu.kmd.address_space import AddressSpace

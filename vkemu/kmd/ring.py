@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vkemu.hw.gpu import Gpu
-from vkemu.hw.spec.packets import Packet
+from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.registers import Register
 from vkemu.kmd.address_space import Allocation
 from vkemu.trace import Tracer

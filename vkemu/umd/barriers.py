@@ -4,7 +4,8 @@ Memory is coherent and images are never compressed, so access masks and layouts 
 What is left is the execution dependency.
 """
 
-from vkemu.hw.spec.packets import Packet, WaitIdle
+from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.packets import WaitIdle
 from vkemu.umd.vk import PipelineStage
 
 _NOTHING_TO_WAIT_FOR = PipelineStage.TOP_OF_PIPE | PipelineStage.HOST

@@ -5,9 +5,10 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vkemu.hw.spec import formats, packets
+from vkemu.hw.spec import formats, packets, transfer_packets
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
-from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS, Packet
+from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
 from vkemu.hw.spec.state import BufferRange, Rectangle, Surface, Target, ViewportTransform
 from vkemu.umd.arena import Piece
 from vkemu.umd.barriers import lower_barrier
@@ -117,12 +118,12 @@ class CommandEncoder:
             self.emit(packet)
 
     def copy_buffer(self, source: int, destination: int, size: int) -> None:
-        self.emit(packets.CopyBuffer(source=source, destination=destination, length=size))
+        self.emit(transfer_packets.CopyBuffer(source=source, destination=destination, length=size))
 
     def copy_surface(self, surface: Surface, region: Rect, linear: int, row_pitch: int, *, to_surface: bool) -> None:
         rectangle = _rectangle(region)
         self.emit(
-            packets.CopySurface(
+            transfer_packets.CopySurface(
                 surface=surface, rectangle=rectangle, linear=linear, row_pitch=row_pitch, to_surface=to_surface
             )
         )

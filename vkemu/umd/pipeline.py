@@ -6,6 +6,7 @@ from vkemu.hw.spec import packets, state
 from vkemu.hw.spec.binary import ShaderHeader, Stage
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.limits import MAX_VERTEX_ATTRIBUTES
+from vkemu.hw.spec.packet import Packet
 from vkemu.umd.driver import UserDriver
 from vkemu.umd.pipeline_state import Blend, DepthTest, FixedState
 from vkemu.umd.translate import to_hardware
@@ -19,7 +20,7 @@ class BakedPipeline:
         self.binaries = binaries
         self._pieces = {stage: driver.shaders.store(binary) for stage, binary in binaries.items()}
         addresses = {stage: piece.address for stage, piece in self._pieces.items()}
-        self.packets: list[packets.Packet]
+        self.packets: list[Packet]
         if fixed is None:
             self.packets = [packets.SetComputeShader(address=addresses[Stage.COMPUTE])]
         else:
@@ -34,7 +35,7 @@ class BakedPipeline:
                 )
 
 
-def _vertex_layout(fixed: FixedState) -> packets.Packet:
+def _vertex_layout(fixed: FixedState) -> Packet:
     unused = state.VertexAttribute(format=TexelFormat.NONE, buffer=0, per_instance=0, offset=0, stride=0)
     attributes = [unused] * MAX_VERTEX_ATTRIBUTES
     for number, binding in enumerate(fixed.vertex_bindings):
@@ -49,7 +50,7 @@ def _vertex_layout(fixed: FixedState) -> packets.Packet:
     return packets.SetVertexLayout(layout=state.VertexLayout(attributes=attributes))
 
 
-def _raster_state(fixed: FixedState) -> packets.Packet:
+def _raster_state(fixed: FixedState) -> Packet:
     depth = fixed.depth_test or DepthTest(compare_op=CompareOp.ALWAYS, write=False)
     return packets.SetRasterState(
         topology=to_hardware(state.Topology, fixed.topology),
@@ -60,7 +61,7 @@ def _raster_state(fixed: FixedState) -> packets.Packet:
     )
 
 
-def _blend_state(fixed: FixedState) -> packets.Packet:
+def _blend_state(fixed: FixedState) -> Packet:
     return packets.SetBlendState(targets=list(map(_target_state, fixed.blends)), constant=list(fixed.blend_constants))
 
 

@@ -4,7 +4,7 @@ from vkemu.hw.backend.quads import Quads, attachment_window
 from vkemu.hw.jit.lanes import F32, U32, Value
 from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.memory import texels
-from vkemu.hw.records import Batch, BlendKey, DrawState, Worker
+from vkemu.hw.records.graphics import Batch, BlendKey, DrawState, Worker
 from vkemu.hw.spec.formats import LAYOUTS, FormatLayout, Numeric
 from vkemu.hw.spec.state import BlendState, Combine, Factor
 

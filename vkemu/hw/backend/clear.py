@@ -2,7 +2,7 @@
 
 from vkemu.hw.jit.kernel import address_of, copy_bytes, share
 from vkemu.hw.memory.port import write
-from vkemu.hw.records import REGION_SIZE, Worker
+from vkemu.hw.records.graphics import REGION_SIZE, Worker
 from vkemu.hw.spec.state import Target
 from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
 from vkemu.hw.surfaces import texel_size

@@ -4,7 +4,7 @@ into it, in order, every primitive of the batch that was binned there."""
 from vkemu.hw.backend.quads import COVERAGE_SHIFT
 from vkemu.hw.jit.kernel import address_of, at, call, count_bits, fetch_and_add, kernel, lowest_bit
 from vkemu.hw.memory.port import has_faulted
-from vkemu.hw.records import REGION_BITS, REGION_SIZE, Batch, DrawState, Worker
+from vkemu.hw.records.graphics import REGION_BITS, REGION_SIZE, Batch, DrawState, Worker
 from vkemu.hw.spec.immediates import System
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, WAVE_QUADS
 from vkemu.hw.spec.registers import Client

@@ -4,7 +4,7 @@ from vkemu.hw.backend.quads import Quads, attachment_window
 from vkemu.hw.jit.lanes import U32, Value
 from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.raster import depth
-from vkemu.hw.records import Batch, DepthKey, Worker
+from vkemu.hw.records.graphics import Batch, DepthKey, Worker
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS

@@ -2,7 +2,15 @@
 
 from vkemu.hw.jit.kernel import at, call, kernel
 from vkemu.hw.memory.port import has_faulted
-from vkemu.hw.records import BATCH_CHUNKS, BATCH_DRAWS, CHUNK_TRIANGLES, Batch, Chunk, CommandProcessor, DrawState
+from vkemu.hw.records.graphics import (
+    BATCH_CHUNKS,
+    BATCH_DRAWS,
+    CHUNK_TRIANGLES,
+    Batch,
+    Chunk,
+    CommandProcessor,
+    DrawState,
+)
 from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.packets import Draw
 from vkemu.hw.spec.state import Topology

@@ -2,7 +2,8 @@
 
 from vkemu.hw.jit.kernel import address_of, at, call, count_bits, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault
-from vkemu.hw.records import Batch, BlendKey, CommandProcessor, DepthKey, Pipeline, RoutineKind
+from vkemu.hw.records.common import RoutineKind
+from vkemu.hw.records.graphics import Batch, BlendKey, CommandProcessor, DepthKey, Pipeline
 from vkemu.hw.spec.binary import ShaderHeader, Stage, Varyings
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_GROUP_COUNT, MAX_SHADER_BYTES
 from vkemu.hw.spec.packets import Dispatch

@@ -9,10 +9,11 @@ import numpy as np
 from vkemu.hw.command.draws import add_draw
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault, write
-from vkemu.hw.records import Batch, CommandProcessor, ContextRegisters, Stop
+from vkemu.hw.records.graphics import Batch, CommandProcessor, ContextRegisters, Stop
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_SURFACE_SIZE, MAX_VERTEX_BUFFERS, USER_DATA_WORDS
-from vkemu.hw.spec.packets import FIRST_USER_OPCODE, PACKETS, USER_DATA_PACKET_WORDS, Header
+from vkemu.hw.spec.packet import FIRST_TRANSFER_OPCODE, FIRST_USER_OPCODE, PACKETS, Header
+from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.state import Topology
 from vkemu.hw.surfaces import contains
@@ -145,10 +146,8 @@ def _execute(processor: CommandProcessor) -> int:
         registers.in_pass = 0
     elif opcode == packets.Dispatch.OPCODE:
         legal = call(services.bind_dispatch, processor, packet) != 0
-    elif opcode == packets.CopyBuffer.OPCODE:
-        legal = call(services.copy_buffer, processor, packet) != 0
-    elif opcode == packets.CopySurface.OPCODE:
-        legal = call(services.copy_surface, processor, packet) != 0
+    elif opcode >= FIRST_TRANSFER_OPCODE:
+        legal = call(services.run_transfer, processor, packet) != 0
     elif opcode == packets.RunBuffer.OPCODE:
         _run_buffer(processor, at(packet, packets.RunBuffer))
     elif opcode == packets.SignalFence.OPCODE:

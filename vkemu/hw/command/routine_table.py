@@ -1,7 +1,7 @@
 """Finds the vector routine for a piece of state, without leaving native code unless it is new."""
 
 from vkemu.hw.jit.kernel import at, call
-from vkemu.hw.records import ROUTINE_TABLE_SLOTS, Bytes, Port, RoutineEntry, RoutineTable
+from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, Bytes, Port, RoutineEntry, RoutineTable
 
 _FNV_PRIME = 0x100000001B3
 

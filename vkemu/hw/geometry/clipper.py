@@ -7,7 +7,7 @@ import math
 
 from vkemu.hw.geometry.planes import GUARD_HIGH, GUARD_LOW, PLANE_COUNT
 from vkemu.hw.jit.kernel import at, kernel
-from vkemu.hw.records import MAX_CLIPPED_VERTICES, ClipVertex, DrawState, Polygon, Worker
+from vkemu.hw.records.graphics import MAX_CLIPPED_VERTICES, ClipVertex, DrawState, Polygon, Worker
 from vkemu.hw.spec.limits import SUBPIXEL_BITS
 from vkemu.hw.spec.state import ViewportTransform
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read
-from vkemu.hw.records import VERTEX_CACHE_ENTRIES, Batch, Chunk, DrawState, Slice, Worker
+from vkemu.hw.records.graphics import VERTEX_CACHE_ENTRIES, Batch, Chunk, DrawState, Slice, Worker
 from vkemu.hw.spec.immediates import System
 from vkemu.hw.spec.layout import U8, U16, U32, Struct
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, WAVE_LANES

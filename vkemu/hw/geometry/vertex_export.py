@@ -9,7 +9,7 @@ import math
 from vkemu.hw.geometry.planes import AT_EYE, GUARD_HIGH, GUARD_LOW, NOT_FINITE
 from vkemu.hw.jit.lanes import F32, I32, U32, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, store
-from vkemu.hw.records import DrawState, Worker
+from vkemu.hw.records.graphics import DrawState, Worker
 from vkemu.hw.spec.binary import Varyings
 from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import MAX_LOCATIONS, SUBPIXEL_BITS, WAVE_LANES

@@ -4,7 +4,8 @@ The walk is three dependent loads, which is cheaper than keeping a TLB right, so
 """
 
 from vkemu.hw.jit.kernel import address_of, at, copy_bytes, fetch_and_add, kernel, lowest_bit, zero_bytes
-from vkemu.hw.records import Fault, Port, ShaderCore, Word
+from vkemu.hw.records.common import Fault, Port, Word
+from vkemu.hw.records.shader_core import ShaderCore
 from vkemu.hw.spec import paging
 from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.registers import FaultKind

@@ -1,7 +1,7 @@
 """A port, as numba kernels use it."""
 
 from vkemu.hw.jit.kernel import at, call, kernel
-from vkemu.hw.records import Fault, Port
+from vkemu.hw.records.common import Fault, Port
 
 
 @kernel

@@ -3,7 +3,7 @@
 from vkemu.hw.jit.lanes import BOOL, F32, I32, Value, constant
 from vkemu.hw.jit.routine import Reference
 from vkemu.hw.memory import texels
-from vkemu.hw.records import DepthKey
+from vkemu.hw.records.graphics import DepthKey
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.state import Compare
 

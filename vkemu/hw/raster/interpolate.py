@@ -11,7 +11,7 @@ from vkemu.hw.geometry.vertex_export import varying_locations
 from vkemu.hw.jit.lanes import F32, I32, I64, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load
 from vkemu.hw.raster.depth import evaluate_plane
-from vkemu.hw.records import Primitive, Worker
+from vkemu.hw.records.graphics import Primitive, Worker
 from vkemu.hw.spec.binary import Varyings
 from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.limits import WAVE_LANES, WAVE_QUADS

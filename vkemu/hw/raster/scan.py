@@ -8,7 +8,7 @@ from vkemu.hw.backend.quads import attachment_window, pack_positions
 from vkemu.hw.jit.lanes import F32, I32, I64, U32, Value
 from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.raster import depth
-from vkemu.hw.records import REGION_SIZE, Batch, DepthKey, Primitive, Worker
+from vkemu.hw.records.graphics import REGION_SIZE, Batch, DepthKey, Primitive, Worker
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, WAVE_QUADS
 from vkemu.hw.spec.tiling import column_index, row_index

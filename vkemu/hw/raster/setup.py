@@ -7,7 +7,18 @@ or a left edge, so triangles that share an edge cover each pixel once.
 
 from vkemu.hw.geometry.planes import NOT_FINITE, PLANE_COUNT
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, zero_bytes
-from vkemu.hw.records import REGION_BITS, Batch, Chunk, ClipVertex, DrawState, Edge, Plane, Primitive, Slice, Worker
+from vkemu.hw.records.graphics import (
+    REGION_BITS,
+    Batch,
+    Chunk,
+    ClipVertex,
+    DrawState,
+    Edge,
+    Plane,
+    Primitive,
+    Slice,
+    Worker,
+)
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, SUBPIXEL_BITS
 from vkemu.hw.spec.state import ViewportTransform
 

@@ -6,7 +6,7 @@ Offsets come in `core.operands[0]`. A store's value comes in the next one, and a
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value
 from vkemu.hw.jit.routine import Routine
 from vkemu.hw.memory.window import Window
-from vkemu.hw.records import BufferEntry, ShaderCore
+from vkemu.hw.records.shader_core import BufferEntry, ShaderCore
 
 
 class _Access:

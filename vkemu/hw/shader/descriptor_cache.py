@@ -2,7 +2,8 @@
 
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, share, zero_bytes
 from vkemu.hw.memory.port import read, report_fault
-from vkemu.hw.records import BufferEntry, RoutineKind, ShaderCore, TextureEntry, TextureKey
+from vkemu.hw.records.common import RoutineKind
+from vkemu.hw.records.shader_core import BufferEntry, ShaderCore, TextureEntry, TextureKey
 from vkemu.hw.spec.descriptors import (
     DESCRIPTOR_SIZE,
     MAX_RESOURCE_BYTES,

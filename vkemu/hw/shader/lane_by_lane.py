@@ -2,7 +2,7 @@
 
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit, swap_if_equal, zero_bytes
 from vkemu.hw.memory.port import read, report_fault, write
-from vkemu.hw.records import DESCRIPTOR_CACHE_ENTRIES, Lanes, ShaderCore
+from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, Lanes, ShaderCore
 from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, NO_ADDRESS, Atomic, Space
 from vkemu.hw.spec.limits import MAX_SHARED_BYTES

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Kind, Value
 from vkemu.hw.jit.routine import Reference, Routine, Variable, gather, load, scatter, store
-from vkemu.hw.records import DESCRIPTOR_CACHE_ENTRIES, Lanes, Wave
+from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, Lanes, Wave
 from vkemu.hw.spec.binary import File, Instruction
 from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
 from vkemu.hw.spec.immediates import System, Texture

@@ -6,7 +6,7 @@ from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value
 from vkemu.hw.jit.routine import Routine, gather
 from vkemu.hw.memory import texels
 from vkemu.hw.memory.window import Window
-from vkemu.hw.records import ShaderCore, TextureEntry, TextureKey
+from vkemu.hw.records.shader_core import ShaderCore, TextureEntry, TextureKey
 from vkemu.hw.spec.descriptors import Shape
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.immediates import NO_ADDRESS, Texture

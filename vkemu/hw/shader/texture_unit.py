@@ -10,7 +10,7 @@ from vkemu.hw.jit import maths
 from vkemu.hw.jit.lanes import F32, I32, Value
 from vkemu.hw.memory import texels
 from vkemu.hw.raster.depth import compare
-from vkemu.hw.records import TextureKey
+from vkemu.hw.records.shader_core import TextureKey
 from vkemu.hw.shader.texel_access import ImageRoutine, Level, generate_unfiltered
 from vkemu.hw.spec.descriptors import Shape, Wrap
 from vkemu.hw.spec.formats import Numeric

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, U64, Kind, Value
 from vkemu.hw.jit.routine import Reference, Routine, Variable, load
-from vkemu.hw.records import ShaderCore, Wave
+from vkemu.hw.records.shader_core import ShaderCore, Wave
 from vkemu.hw.shader.alu import OPERATIONS
 from vkemu.hw.shader.lane_instructions import KINDS, LaneInstructions
 from vkemu.hw.shader.liveness import live_registers

@@ -2,7 +2,7 @@
 
 from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel
 from vkemu.hw.memory.port import has_faulted, report_fault
-from vkemu.hw.records import Batch, Grid, Worker
+from vkemu.hw.records.graphics import Batch, Grid, Worker
 from vkemu.hw.spec.immediates import System
 from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.registers import Client, FaultKind

@@ -37,6 +37,11 @@ class Varyings(Struct):
     no_perspective: Bits
     position: U8
     front_facing: U8
+    distances: U8 = 0  # Like the rest: whether it reads those slots.
+    point_coord: U8 = 0
+    centroid: U8 = 0
+    sample_mask: U8 = 0
+    layer: U8 = 0
 
 
 class ShaderHeader(Struct):
@@ -46,7 +51,13 @@ class ShaderHeader(Struct):
     discards: U8
     exports_depth: U8
     writes_memory: U8
-    early_tests: U8  # Test depth before shading, whatever the three flags above say.
+    early_tests: U8  # Test depth before shading, whatever the other flags say.
+    exports_mask: U8 = 0
+    per_sample: U8 = 0  # Run once for each sample, with the inputs interpolated there.
+    exports_point_size: U8 = 0
+    exports_layer: U8 = 0
+    clip_distances: U8 = 0
+    cull_distances: U8 = 0
     scalar_registers: U16
     vector_registers: U16
     outputs: Bits  # The locations that it exports to.

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from vkemu.hw.spec.limits import MAX_LOCATIONS
+from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS
 
 
 class Slot(IntEnum):
@@ -14,9 +14,15 @@ class Slot(IntEnum):
     INSTANCE_INDEX = POSITION + 5
     FRONT_FACING = POSITION + 6
     DEPTH = POSITION + 7
+    DISTANCES = POSITION + 8  # Eight slots: the clip distances, then the cull distances.
+    POINT_COORD = POSITION + 16  # Two slots.
+    CENTROID = POSITION + 18  # Two slots: from where the inputs were interpolated to a covered place, in pixels.
+    POINT_SIZE = POSITION + 20
+    SAMPLE_MASK = POSITION + 21
+    LAYER = POSITION + 22
 
 
-SLOT_COUNT = Slot.DEPTH + 1
+SLOT_COUNT = Slot.LAYER + 1
 
 
 class System(IntEnum):
@@ -30,6 +36,13 @@ class System(IntEnum):
     GROUP_COUNT_Z = 5
     WAVE = 6  # Its number in the workgroup.
     LIVE = 7  # The mask of the lanes that are neither helpers nor discarded.
+    VIEW = 8
+    BASE_VERTEX = 9
+    BASE_INSTANCE = 10
+    DRAW_INDEX = 11
+    SAMPLE = 12  # The one that is being shaded; 0 if the shader runs once for the pixel.
+    SAMPLE_XS = 13  # Four bits for each sample, from the lowest: its place in the pixel, in sixteenths.
+    SAMPLE_YS = 14
 
 
 class Width(IntEnum):
@@ -115,6 +128,10 @@ def _names(kind: type[IntEnum]) -> dict[int, str]:
 
 SLOTS = _names(Slot) | {slot: f"location{slot // 4}.{'xyzw'[slot % 4]}" for slot in range(Slot.POSITION)}
 SLOTS |= {Slot.POSITION + part: f"position.{letter}" for part, letter in enumerate("xyzw")}
+SLOTS |= {Slot.DISTANCES + index: f"distance{index}" for index in range(MAX_DISTANCES)}
+SLOTS |= {
+    slot + part: f"{slot.name.lower()}.{'xy'[part]}" for slot in (Slot.POINT_COORD, Slot.CENTROID) for part in (0, 1)
+}
 SYSTEM_VALUES, WIDTHS = _names(System), _names(Width)
 SWIZZLES = {bits: "lanes:" + "".join(str(bits >> 2 * lane & 3) for lane in range(4)) for bits in range(256)}
 SCANS = {Scan(op, mode).encode(): f"{op}.{mode}" for op in SCAN_OPERATIONS for mode in _SCAN_MODES}

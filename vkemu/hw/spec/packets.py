@@ -1,47 +1,24 @@
 """The packets that the command processor reads from the ring and from indirect buffers."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated
 
-from vkemu.hw.spec.layout import F32, I32, I64, U8, U16, U32, Address, Bits, Struct
+from vkemu.hw.spec import transfer_packets as transfer_packets
+from vkemu.hw.spec.layout import F32, I32, I64, U8, U16, U32, Address, Bits
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
+from vkemu.hw.spec.packet import PACKETS, Header, Packet
 from vkemu.hw.spec.state import (
     BlendState,
     BufferRange,
     DepthState,
     Rectangle,
-    Surface,
     Target,
     Topology,
     VertexLayout,
     ViewportTransform,
 )
 
-PACKETS: dict[int, type["Packet"]] = {}
-FIRST_USER_OPCODE = 0x10  # Lower opcodes are privileged: they are legal only in the kernel's ring.
 USER_DATA_PACKET_WORDS = 16
-
-
-class Header(Struct):
-    opcode: U16 = 0
-    size: U16 = 0  # Of the whole packet, in bytes.
-    command: U32 = 0  # Which recorded command this packet belongs to. The hardware only reports it.
-
-
-class Packet(Header):
-    OPCODE: ClassVar[int]
-
-    def __init_subclass__(cls, opcode: int) -> None:
-        super().__init_subclass__()
-        if PACKETS.setdefault(opcode, cls) is not cls:
-            raise TypeError(f"{cls.__name__} reuses the opcode of {PACKETS[opcode].__name__}")
-        cls.OPCODE = opcode
-
-    def __init__(self, **values: Any) -> None:
-        super().__init__(**{**values, "opcode": self.OPCODE, "size": self.SIZE})
-
-    def describe(self, *, omit: tuple[str, ...] = tuple(Header.FIELDS)) -> str:
-        return super().describe(omit=omit)
 
 
 class RunBuffer(Packet, opcode=0x01):
@@ -161,24 +138,6 @@ class Dispatch(Packet, opcode=0x24):
 
     indirect: Address
     groups: Annotated[list[U32], 3]
-
-
-class CopyBuffer(Packet, opcode=0x30):
-    """Copy bytes."""
-
-    source: Address
-    destination: Address
-    length: I64
-
-
-class CopySurface(Packet, opcode=0x31):
-    """Copy a rectangle between a tiled surface and rows of texels, in either direction."""
-
-    surface: Surface
-    rectangle: Rectangle
-    linear: Address
-    row_pitch: U32
-    to_surface: U32
 
 
 def parse(data: bytes) -> Iterator[Packet]:

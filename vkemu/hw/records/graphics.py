@@ -1,23 +1,18 @@
-"""The device's on-chip state: the structs that its units share. Addresses here are the host's.
-
-Nothing above the hardware can see these. What a driver may see is in `spec`.
-"""
+"""The state of the graphics engine."""
 
 from enum import IntEnum
 from typing import Annotated
 
+from vkemu.hw.records.common import STAGING_BYTES, Counters, Port, Word
+from vkemu.hw.records.shader_core import ShaderCore, Wave
 from vkemu.hw.spec import packets
-from vkemu.hw.spec.binary import REGISTERS_PER_FILE, Varyings
-from vkemu.hw.spec.descriptors import Filtering, Shape
+from vkemu.hw.spec.binary import Varyings
 from vkemu.hw.spec.formats import TexelFormat
-from vkemu.hw.spec.immediates import SLOT_COUNT, System
 from vkemu.hw.spec.layout import F32, F64, I32, I64, U8, U32, Address, Struct
 from vkemu.hw.spec.limits import (
     MAX_COLOR_TARGETS,
     MAX_LOCATIONS,
-    MAX_SCRATCH_WORDS,
     MAX_SHADER_BYTES,
-    MAX_SHARED_BYTES,
     MAX_SURFACE_SIZE,
     MAX_VERTEX_BUFFERS,
     MAX_WORKGROUP_LANES,
@@ -40,33 +35,7 @@ REGION_SIZE = 1 << REGION_BITS
 MAX_REGIONS_ACROSS = MAX_SURFACE_SIZE // REGION_SIZE
 
 VERTEX_CACHE_ENTRIES = 2048
-DESCRIPTOR_CACHE_ENTRIES = 64
-ROUTINE_TABLE_SLOTS = 1 << 14
-STAGING_BYTES = 1 << 16
 QUEUE_QUADS = (REGION_SIZE // 2) ** 2 + 3 * WAVE_QUADS
-
-
-class Word(Struct):
-    value: I64
-
-
-class Bytes(Struct):
-    """Host memory of any length."""
-
-    items: Annotated[list[U8], 0]
-
-
-class RoutineKind(IntEnum):
-    """The vector routines that are generated on demand. Each has a key that says all about it."""
-
-    SHADER = 0  # The key is the binary.
-    VERTEX_FETCH = 1  # VertexLayout
-    VERTEX_EXPORT = 2  # Varyings
-    SCAN = 3  # DepthKey
-    INTERPOLATE = 4  # Varyings
-    LATE_DEPTH = 5  # DepthKey
-    BLEND = 6  # BlendKey
-    TEXTURE = 7  # TextureKey
 
 
 class DepthKey(Struct):
@@ -79,97 +48,6 @@ class BlendKey(Struct):
     format: TexelFormat
     target: U8
     state: BlendState
-
-
-class TextureKey(Struct):
-    operation: U8  # A `Texture`, with its flags.
-    format: TexelFormat
-    shape: Shape
-    filtering: Filtering
-
-
-class RoutineEntry(Struct):
-    """The key's bytes follow."""
-
-    kind: I64
-    key_size: I64
-    function: Address
-
-
-class RoutineTable(Struct):
-    slots: Annotated[list[Address], ROUTINE_TABLE_SLOTS]
-
-
-class Services(Struct):
-    """The address table: the separately compiled functions that units and routines call."""
-
-    span: Address
-    transfer: Address
-    transfer_lanes: Address
-    report_fault: Address
-    find_routine: Address
-    build_routine: Address  # The one way back into Python.
-    routine_table: Address
-    fill_buffer_entry: Address
-    fill_texture_entry: Address
-    load_uniform: Address
-    load_buffer: Address
-    store_buffer: Address
-    access_global: Address
-    run_atomic: Address
-    bind_dispatch: Address
-    bind_pipeline: Address
-    copy_buffer: Address
-    copy_surface: Address
-    clear_rectangle: Address
-    clip_triangle: Address
-    set_up_triangles: Address
-
-
-class Fault(Struct):
-    """An engine's first fault. Every unit stops soon after `reports` is not zero."""
-
-    reports: I64
-    kind: I64
-    client: I64
-    address: I64
-    command: I64
-
-
-class Port(Struct):
-    """A unit's way to memory. It names the client and the address space."""
-
-    services: Services
-    memory: Address
-    memory_size: I64
-    page_table: I64
-    fault: Address
-    client: I64
-    command: I64
-
-
-class Counters(Struct):
-    """Named `unit.event` outside the hardware, with the first underscore as the dot."""
-
-    command_packets: I64
-    command_draws: I64
-    command_batches: I64
-    command_dispatches: I64
-    compute_workgroups: I64
-    copy_bytes: I64
-    geometry_vertices_shaded: I64
-    geometry_triangles: I64
-    geometry_triangles_clipped: I64
-    geometry_primitives_binned: I64
-    raster_pixels_covered: I64
-    raster_early_z_rejected: I64
-    raster_fragments_shaded: I64
-    raster_quads_shaded: I64
-    shader_waves: I64
-    shader_wave_instructions: I64
-    texture_wave_samples: I64
-    backend_pixels_cleared: I64
-    backend_pixels_written: I64
 
 
 class Pipeline(Struct):
@@ -283,69 +161,6 @@ class Batch(Struct):
     grid: Grid
     draws: Annotated[list[DrawState], BATCH_DRAWS]
     chunks: Annotated[list[Chunk], BATCH_CHUNKS]
-
-
-class Lanes(Struct):
-    """One register's worth of data."""
-
-    lanes: Annotated[list[U32], WAVE_LANES]
-
-
-class BufferEntry(Struct):
-    tag: I64  # The work item's number << 32 | the handle.
-    span: Address
-    reach: I64  # How many bytes `span` is good for: the size, or 0 if accesses must use the port.
-    writable_span: Address
-    address: I64
-    size: I64
-
-
-class TextureEntry(Struct):
-    tag: I64  # As in BufferEntry, with the image's handle.
-    sampler: I64  # The operation << 32 | the sampler's handle.
-    routine: Address
-    span: Address  # 0 if accesses must use the port.
-    address: I64
-    width: I32
-    height: I32
-    slices: I32
-    last_level: I32
-    lod_bias: F32
-    min_lod: F32
-    max_lod: F32
-    level_offsets: Annotated[list[I32], 16]
-
-
-class Wave(Struct):
-    """What a wave keeps to itself: its scratch memory, and its state while it waits at a barrier."""
-
-    resume: I64  # The instruction to go on from; 0 to start.
-    executed: I64
-    scalars: Annotated[list[U32], REGISTERS_PER_FILE]
-    vectors: Annotated[list[Lanes], REGISTERS_PER_FILE]
-    scratch: Annotated[list[Lanes], MAX_SCRATCH_WORDS]
-
-
-class ShaderCore(Struct):
-    """One wave's surroundings."""
-
-    port: Port
-    item: I64  # Numbers the work item, in its upper half. Cache entries of other items are void.
-    user_data: Address
-    instruction_budget: I64
-    instructions: I64
-    samples: I64
-    wave: Address
-    system: Annotated[list[U32], len(System)]
-    inputs: Annotated[list[Lanes], SLOT_COUNT]
-    outputs: Annotated[list[Lanes], SLOT_COUNT]
-    operands: Annotated[list[Lanes], 8]  # A load's or a sample's arguments go in, and its results come out.
-    descriptor_data: Annotated[list[U8], 128]
-    lane_offsets: Annotated[list[I32], WAVE_LANES]
-    lane_data: Annotated[list[U8], WAVE_LANES * 16]
-    buffers: Annotated[list[BufferEntry], DESCRIPTOR_CACHE_ENTRIES]
-    textures: Annotated[list[TextureEntry], DESCRIPTOR_CACHE_ENTRIES]
-    shared: Annotated[list[U8], MAX_SHARED_BYTES + 128]  # Addresses wrap, and a load may run a little past the end.
 
 
 class Coordinates(Struct):

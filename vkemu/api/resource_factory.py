@@ -1,0 +1,136 @@
+"""The methods of `Device` that make buffers, images, samplers and descriptor sets."""
+
+# `self` is the whole device, which mypy takes for a mistake.
+# mypy: disable-error-code="misc"
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from vkemu.api.base import as_bytes, member, traced
+from vkemu.api.buffer import Buffer, BufferView
+from vkemu.api.descriptors import Descriptor, DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
+from vkemu.api.image import Image, ImageView, Sampler
+from vkemu.api.memory import HOST_MEMORY
+from vkemu.errors import ValidationError
+from vkemu.umd import vk
+from vkemu.umd.descriptors import encode_sampler
+
+if TYPE_CHECKING:
+    from vkemu.api.device import Device
+
+
+class ResourceFactory:
+    @traced
+    def create_buffer(
+        self: Device,
+        *,
+        usage: vk.BufferUsage,
+        size: int | None = None,
+        data: Any = None,
+        memory: vk.MemoryProperty | None = HOST_MEMORY,
+        label: str | None = None,
+    ) -> Buffer:
+        """Give a size, or data to start with. It gets its own memory; with `memory=None`, none until `bind_memory`."""
+        if size is None and data is None:
+            raise ValidationError("create_buffer: give it a size or data.")
+        buffer = Buffer(self, as_bytes("create_buffer", data).size if size is None else size, usage, memory, label)
+        if data is not None:
+            buffer.write(data)
+        return buffer
+
+    @traced
+    def create_buffer_view(
+        self: Device,
+        buffer: Buffer,
+        *,
+        format: vk.Format,
+        offset: int = 0,
+        size: int | None = None,
+        label: str | None = None,
+    ) -> BufferView:
+        return BufferView(self, buffer, format, offset, size, label)
+
+    @traced
+    def create_image(
+        self: Device,
+        *,
+        size: Sequence[int],
+        format: vk.Format,
+        usage: vk.ImageUsage,
+        mip_levels: int = 1,
+        array_layers: int = 1,
+        memory: vk.MemoryProperty | None = vk.MemoryProperty.DEVICE_LOCAL,
+        label: str | None = None,
+    ) -> Image:
+        """`size` has one to three sides. `memory` is as for `create_buffer`."""
+        return Image(self, size, format, usage, mip_levels, array_layers, memory, label)
+
+    @traced
+    def create_image_view(
+        self: Device, image: Image, *, base_mip_level: int = 0, level_count: int | None = None, label: str | None = None
+    ) -> ImageView:
+        return ImageView(self, image, base_mip_level, level_count, label)
+
+    @traced
+    def create_sampler(
+        self: Device,
+        *,
+        mag_filter: vk.Filter = vk.Filter.LINEAR,
+        min_filter: vk.Filter = vk.Filter.LINEAR,
+        mipmap_mode: vk.SamplerMipmapMode = vk.SamplerMipmapMode.LINEAR,
+        address_mode_u: vk.SamplerAddressMode = vk.SamplerAddressMode.REPEAT,
+        address_mode_v: vk.SamplerAddressMode = vk.SamplerAddressMode.REPEAT,
+        address_mode_w: vk.SamplerAddressMode = vk.SamplerAddressMode.REPEAT,
+        compare_op: vk.CompareOp = vk.CompareOp.NEVER,
+        mip_lod_bias: float = 0.0,
+        min_lod: float = 0.0,
+        max_lod: float = 1000.0,
+        label: str | None = None,
+    ) -> Sampler:
+        call = "create_sampler"
+        if not min_lod <= max_lod:
+            self._report(
+                f"{call}: min_lod ({min_lod}) is above max_lod ({max_lod}).", "VUID-VkSamplerCreateInfo-maxLod-01973"
+            )
+        descriptor = encode_sampler(
+            (member(call, vk.Filter, mag_filter), member(call, vk.Filter, min_filter)),
+            member(call, vk.SamplerMipmapMode, mipmap_mode),
+            [member(call, vk.SamplerAddressMode, each) for each in (address_mode_u, address_mode_v, address_mode_w)],
+            member(call, vk.CompareOp, compare_op),
+            mip_lod_bias,
+            (min_lod, max_lod),
+        )
+        return Sampler(self, descriptor, label)
+
+    @traced
+    def create_descriptor_set_layout(
+        self: Device, bindings: Sequence[DescriptorBinding], *, label: str | None = None
+    ) -> DescriptorSetLayout:
+        """Every binding is visible to every stage."""
+        return DescriptorSetLayout(self, bindings, label)
+
+    @traced
+    def create_pipeline_layout(
+        self: Device,
+        *,
+        set_layouts: Sequence[DescriptorSetLayout] = (),
+        push_constant_size: int = 0,
+        label: str | None = None,
+    ) -> PipelineLayout:
+        return PipelineLayout(self, set_layouts, push_constant_size, label)
+
+    @traced
+    def create_descriptor_set(
+        self: Device,
+        layout: DescriptorSetLayout,
+        descriptors: Mapping[int, Descriptor] | None = None,
+        *,
+        label: str | None = None,
+    ) -> DescriptorSet:
+        """`descriptors` are written to it, by binding."""
+        created = DescriptorSet(self, layout, label)
+        for binding, descriptor in (descriptors or {}).items():
+            created.write(binding, descriptor)
+        return created

@@ -1,0 +1,87 @@
+"""The state of a shader core and its texture unit."""
+
+from typing import Annotated
+
+from vkemu.hw.records.common import Port
+from vkemu.hw.spec.binary import REGISTERS_PER_FILE
+from vkemu.hw.spec.descriptors import Filtering, Shape
+from vkemu.hw.spec.formats import TexelFormat
+from vkemu.hw.spec.immediates import SLOT_COUNT, System
+from vkemu.hw.spec.layout import F32, I32, I64, U8, U32, Address, Struct
+from vkemu.hw.spec.limits import (
+    MAX_SCRATCH_WORDS,
+    MAX_SHARED_BYTES,
+    WAVE_LANES,
+)
+
+DESCRIPTOR_CACHE_ENTRIES = 64
+
+
+class TextureKey(Struct):
+    operation: U8  # A `Texture`, with its flags.
+    format: TexelFormat
+    shape: Shape
+    filtering: Filtering
+
+
+class Lanes(Struct):
+    """One register's worth of data."""
+
+    lanes: Annotated[list[U32], WAVE_LANES]
+
+
+class BufferEntry(Struct):
+    tag: I64  # The work item's number << 32 | the handle.
+    span: Address
+    reach: I64  # How many bytes `span` is good for: the size, or 0 if accesses must use the port.
+    writable_span: Address
+    address: I64
+    size: I64
+
+
+class TextureEntry(Struct):
+    tag: I64  # As in BufferEntry, with the image's handle.
+    sampler: I64  # The operation << 32 | the sampler's handle.
+    routine: Address
+    span: Address  # 0 if accesses must use the port.
+    address: I64
+    width: I32
+    height: I32
+    slices: I32
+    last_level: I32
+    lod_bias: F32
+    min_lod: F32
+    max_lod: F32
+    level_offsets: Annotated[list[I32], 16]
+
+
+class Wave(Struct):
+    """What a wave keeps to itself: its scratch memory, and its state while it waits at a barrier."""
+
+    resume: I64  # The instruction to go on from; 0 to start.
+    executed: I64
+    scalars: Annotated[list[U32], REGISTERS_PER_FILE]
+    vectors: Annotated[list[Lanes], REGISTERS_PER_FILE]
+    scratch: Annotated[list[Lanes], MAX_SCRATCH_WORDS]
+
+
+class ShaderCore(Struct):
+    """One wave's surroundings."""
+
+    port: Port
+    item: I64  # Numbers the work item, in its upper half. Cache entries of other items are void.
+    user_data: Address
+    instruction_budget: I64
+    instructions: I64
+    samples: I64
+    wave: Address
+    system: Annotated[list[U32], len(System)]
+    inputs: Annotated[list[Lanes], SLOT_COUNT]
+    outputs: Annotated[list[Lanes], SLOT_COUNT]
+    operands: Annotated[list[Lanes], 8]  # A load's or a sample's arguments go in, and its results come out.
+    descriptor_data: Annotated[list[U8], 128]
+    lane_offsets: Annotated[list[I32], WAVE_LANES]
+    lane_data: Annotated[list[U8], WAVE_LANES * 16]
+    buffers: Annotated[list[BufferEntry], DESCRIPTOR_CACHE_ENTRIES]
+    textures: Annotated[list[TextureEntry], DESCRIPTOR_CACHE_ENTRIES]
+    shared: Annotated[list[U8], MAX_SHARED_BYTES + 128]  # Addresses wrap, and a load may run a little past the end.
