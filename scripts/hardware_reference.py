@@ -20,7 +20,7 @@ def struct_row(kind, omit=()):
 
 
 def reference():
-    packet_rows = [[hex(code), *struct_row(kind, Header.FIELDS)] for code, kind in PACKETS.items()]
+    packet_rows = [[hex(code), *struct_row(kind, Header.FIELDS)] for code, kind in sorted(PACKETS.items())]
     kinds = descriptors.BufferDescriptor, descriptors.ImageDescriptor, descriptors.SamplerDescriptor
     instruction_rows = [
         [
