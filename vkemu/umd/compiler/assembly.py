@@ -8,13 +8,14 @@ import numpy as np
 from vkemu.errors import InputError
 from vkemu.hw.spec.binary import EXEC, REGISTERS_PER_FILE, File, Instruction, Operand, Stage
 from vkemu.hw.spec.isa import OPCODES
-from vkemu.hw.spec.limits import MAX_LOCATIONS
+from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS
 from vkemu.hw.spec.verifier import problem, verify
 from vkemu.umd.compiler.emit import CompiledShader, make_program
 from vkemu.umd.compiler.interface import Resource
 from vkemu.umd.compiler.ir import Shader
 from vkemu.umd.vk import DescriptorType
 
+_FLAGS = ("early_tests", "per_sample", "dual_source")
 _SPELLINGS = {name: {text: value for value, text in opcode.immediates.items()} for name, opcode in OPCODES.items()}
 
 
@@ -38,10 +39,11 @@ def _directives(compiled: CompiledShader) -> Iterator[str]:
         "shared_bytes": header.shared_bytes,
         "scratch_words": header.scratch_words,
         "push_bytes": interface.push_constant_size,
+        "clip_distances": interface.clip_distances,
+        "cull_distances": interface.cull_distances,
     }
     yield from (f".{name} {size}" for name, size in sizes.items() if size)
-    if interface.early_tests:
-        yield ".early_tests"
+    yield from (f".{name}" for name in _FLAGS if getattr(interface, name))
     for each in interface.resources:
         yield f".binding {each.set} {each.binding} {each.type.name.lower()} {each.elements}{' written' * each.written}"
     for location, kind in sorted(interface.inputs.items()):
@@ -96,8 +98,12 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
             setattr(shader, name, size)
         case "push_bytes", [size]:
             interface.push_constant_size = size
-        case "early_tests", []:
-            interface.early_tests = True
+        case "clip_distances" | "cull_distances", [count]:
+            setattr(interface, name, count)
+            if interface.clip_distances + interface.cull_distances > MAX_DISTANCES:
+                raise ValueError
+        case _, [] if name in _FLAGS:
+            setattr(interface, name, True)
         case "binding", [group, binding, count] if words[4:] in ((), ("written",)):
             kind = DescriptorType[words[2].upper()]
             interface.resources.append(Resource(f"binding {binding}", group, binding, kind, count, "written" in words))

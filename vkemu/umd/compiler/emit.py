@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from vkemu.hw.spec.binary import File, Instruction, Operand, Program, ShaderHeader, Stage, Varyings
 from vkemu.hw.spec.immediates import Slot
 from vkemu.hw.spec.isa import OPCODES
+from vkemu.hw.spec.limits import MAX_DISTANCES
 from vkemu.umd.compiler.interface import Interface
 from vkemu.umd.compiler.ir import WRITES_MEMORY, Constant, Shader, SourceLine, Value
 from vkemu.umd.compiler.machine import Code, Label, Location, MachineInstruction
@@ -49,6 +50,9 @@ def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program
     def mask(locations: Iterable[int]) -> int:
         return sum(1 << location for location in set(locations))
 
+    def reads(first: Slot, count: int = 1) -> bool:
+        return not read.isdisjoint(range(first, first + count))
+
     registers = {operand for each in instructions for operand in each.destinations + each.sources}
     scalars, vectors = (
         max((each.value + 1 for each in registers if each.file is file), default=0)
@@ -62,8 +66,13 @@ def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program
         locations=locations,
         flat=locations & mask(interface.flat),
         no_perspective=locations & mask(interface.no_perspective),
-        position=not read.isdisjoint(range(Slot.POSITION, Slot.POSITION + 4)),
-        front_facing=Slot.FRONT_FACING in read,
+        position=reads(Slot.POSITION, 4),
+        front_facing=reads(Slot.FRONT_FACING),
+        distances=reads(Slot.DISTANCES, MAX_DISTANCES),
+        point_coord=reads(Slot.POINT_COORD, 2),
+        centroid=reads(Slot.CENTROID, 2),
+        sample_mask=reads(Slot.SAMPLE_MASK),
+        layer=reads(Slot.LAYER),
     )
     header = ShaderHeader(
         stage=shader.stage,
@@ -71,6 +80,12 @@ def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program
         exports_depth=Slot.DEPTH in written,
         writes_memory=not names.isdisjoint(WRITES_MEMORY),
         early_tests=interface.early_tests,
+        exports_mask=Slot.SAMPLE_MASK in written,
+        per_sample=interface.per_sample,
+        exports_point_size=Slot.POINT_SIZE in written,
+        exports_layer=Slot.LAYER in written,
+        clip_distances=interface.clip_distances,
+        cull_distances=interface.cull_distances,
         scalar_registers=scalars,
         vector_registers=vectors,
         outputs=mask(slot // 4 for slot in written if slot < Slot.POSITION),

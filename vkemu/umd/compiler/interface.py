@@ -17,6 +17,7 @@ class Resource(NamedTuple):
     type: DescriptorType
     elements: int
     written: bool = False
+    least_bytes: int = 0  # What a buffer block needs, with no elements in its runtime array.
 
 
 class Placement(NamedTuple):
@@ -38,4 +39,8 @@ class Interface:
     flat: set[int] = field(default_factory=set)
     no_perspective: set[int] = field(default_factory=set)
     early_tests: bool = False
+    per_sample: bool = False
+    dual_source: bool = False  # Output location 1 is the second source of target 0's blending.
+    clip_distances: int = 0  # How many it writes. Clip distance i is in slot `distance<i>`,
+    cull_distances: int = 0  # and cull distance i in slot `distance<7 - i>`.
     workgroup_size: tuple[int, ...] = ()

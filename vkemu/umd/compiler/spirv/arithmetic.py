@@ -47,7 +47,7 @@ def _ordered_not_equal(b: Builder, x: Scalar, y: Scalar) -> Scalar:
     return b.or_(b.flt(x, y), b.flt(y, x))
 
 
-def _derivative(axis: int, *, coarse: bool) -> ByComponent:
+def derivative(axis: int, *, coarse: bool = False) -> ByComponent:
     """A quad's lanes are top left, top right, bottom left, bottom right: bit 0 is x, and bit 1 is y."""
 
     def swizzle(b: Builder, x: Scalar, side: int) -> Scalar:
@@ -58,7 +58,7 @@ def _derivative(axis: int, *, coarse: bool) -> ByComponent:
 
 
 def _width(*, coarse: bool) -> ByComponent:
-    return lambda b, x: b.fadd(*(b.fabs(_derivative(axis, coarse=coarse)(b, x)) for axis in (1, 2)))
+    return lambda b, x: b.fadd(*(b.fabs(derivative(axis, coarse=coarse)(b, x)) for axis in (1, 2)))
 
 
 _DIRECT = (
@@ -95,8 +95,8 @@ BY_COMPONENT: dict[str, ByComponent] = {
     "FUnordGreaterThanEqual": _negated(direct("flt")),
 }
 for _suffix, _coarse in (("", False), ("Fine", False), ("Coarse", True)):
-    BY_COMPONENT[f"DPdx{_suffix}"] = _derivative(1, coarse=_coarse)
-    BY_COMPONENT[f"DPdy{_suffix}"] = _derivative(2, coarse=_coarse)
+    BY_COMPONENT[f"DPdx{_suffix}"] = derivative(1, coarse=_coarse)
+    BY_COMPONENT[f"DPdy{_suffix}"] = derivative(2, coarse=_coarse)
     BY_COMPONENT[f"Fwidth{_suffix}"] = _width(coarse=_coarse)
 
 

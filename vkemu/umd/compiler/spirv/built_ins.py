@@ -36,6 +36,12 @@ def _global_id(b: Builder) -> list[Scalar]:
     return [b.iadd(b.imul(group, side), local) for group, side, local in axes]
 
 
+def sample_position(b: Builder, sample: Scalar) -> list[Scalar]:
+    """From the pixel's top left corner."""
+    sixteenths = (b.and_(b.shr(table, b.shl(sample, 2)), 15) for table in _system(b, System.SAMPLE_XS, 2))
+    return [b.fmul(b.u2f(each), 1 / 16) for each in sixteenths]
+
+
 def is_helper(b: Builder) -> Scalar:
     return b.ieq(b.and_(b.shr(*_system(b, System.LIVE), b.lane_index()), 1), 0)
 
@@ -52,6 +58,13 @@ def _mask(bits: int, invert: bool = False) -> Callable[[Builder], list[Scalar]]:
 
 
 COMPUTED: dict[str, Callable[[Builder], list[Scalar]]] = {
+    "BaseVertex": lambda b: _system(b, System.BASE_VERTEX),
+    "BaseInstance": lambda b: _system(b, System.BASE_INSTANCE),
+    "DrawIndex": lambda b: _system(b, System.DRAW_INDEX),
+    "ViewIndex": lambda b: _system(b, System.VIEW),
+    "DeviceIndex": lambda b: [ZERO],
+    "SampleId": lambda b: _system(b, System.SAMPLE),
+    "SamplePosition": lambda b: sample_position(b, *_system(b, System.SAMPLE)),
     "WorkgroupId": lambda b: _system(b, System.GROUP_X, 3),
     "NumWorkgroups": lambda b: _system(b, System.GROUP_COUNT_X, 3),
     "LocalInvocationId": _local_id,

@@ -2,6 +2,8 @@
 
 _NAMES = """
     Matrix Shader DerivativeControl DemoteToHelperInvocation
+    ClipDistance CullDistance SampleRateShading InterpolationFunction StorageInputOutput16
+    MultiView DrawParameters DeviceGroup ShaderLayer ShaderViewportIndexLayerEXT
     Int8 Int16 Int64 Float16 Float64 Int64Atomics
     StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess StoragePushConstant8
     StorageBuffer16BitAccess UniformAndStorageBuffer16BitAccess StoragePushConstant16
@@ -14,10 +16,13 @@ _NAMES = """
     GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad GroupNonUniformRotateKHR
     Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery ImageGatherExtended
     StorageImageExtendedFormats StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
-    ShaderNonUniform
+    InputAttachment ImageCubeArray SampledCubeArray StorageImageMultisample ImageMSArray MinLod
+    ShaderNonUniform RuntimeDescriptorArray
 """
-_ARRAYS = ("SampledImage", "StorageImage", "UniformBuffer", "StorageBuffer", "UniformTexelBuffer", "StorageTexelBuffer")
+_ARRAYS = "SampledImage StorageImage UniformBuffer StorageBuffer UniformTexelBuffer StorageTexelBuffer InputAttachment"
 
 CAPABILITIES = frozenset(_NAMES.split()) | {
-    f"{kind}Array{how}Indexing" for kind in _ARRAYS for how in ("Dynamic", "NonUniform")
+    f"{kind}Array{how}Indexing" for kind in _ARRAYS.split() for how in ("Dynamic", "NonUniform")
 }
+# There is no geometry stage, but glslang and DXC declare its capability in a fragment shader that reads Layer.
+FRAGMENT_CAPABILITIES = CAPABILITIES | {"Geometry"}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar
 from vkemu.umd.compiler.spirv import arithmetic, bit_recipes, glsl_std, numbers
+from vkemu.umd.compiler.spirv.interpolants import interpolate
 from vkemu.umd.compiler.spirv.module import Op, enumerant
 from vkemu.umd.compiler.spirv.types import Data, Type
 from vkemu.umd.compiler.spirv.values import Handler, Values
@@ -67,7 +68,7 @@ def _extended(values: Values, op: Op) -> list[Scalar] | None:
         raise UnsupportedError(f"the instruction set {instruction_set}")
     name, ids = enumerant(instruction_set, op.operands[1]), op.operands[2:]
     if name.startswith("InterpolateAt"):
-        raise UnsupportedError("the SPIR-V capability InterpolationFunction")
+        return interpolate(values.builder, name, values.pointer(ids[0]), [values.data(id) for id in ids[1:]])
     if name not in ("Modf", "Frexp"):
         return _apply(values, name, ids, result, is_glsl=True)
     pointer = values.pointer(ids[1])  # These two give their second result through it.

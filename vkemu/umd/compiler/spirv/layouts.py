@@ -62,11 +62,14 @@ class Layout(NamedTuple):
         """The bytes up to the end of the last scalar, not counting a runtime array."""
         if not self.explicit or type.kind not in COMPOSITES:
             return type.bits // 8 if self.explicit else 4 * type.words
-        if type.kind == "struct":
-            members = (self.member(type, index) for index in range(type.length))
-            return max((offset + inner.extent(member) for member, offset, inner in members), default=0)
+        if not type.length:
+            return 0
+        if type.kind == "struct":  # Members do not overlap, so the one that starts last ends last.
+            last = max(range(type.length), key=lambda index: decoration(type.member_decorations[index], "Offset"))
+            member, offset, inner = self.member(type, last)
+            return offset + inner.extent(member)
         stride, inner = self.elements(type)
-        return (type.length - 1) * stride + inner.extent(type.element) if type.length else 0
+        return (type.length - 1) * stride + inner.extent(type.element)
 
 
 EXPLICIT, PACKED = Layout(), Layout(explicit=False)

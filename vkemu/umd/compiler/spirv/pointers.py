@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.immediates import Atomic
-from vkemu.umd.compiler.builder import Builder, Scalar, from_words, words
+from vkemu.umd.compiler.builder import Builder, Scalar, words
 from vkemu.umd.compiler.ir import Constant
 from vkemu.umd.compiler.spirv.types import Type
 
@@ -42,19 +42,29 @@ def constant_index(index: Scalar) -> int:
     return low.bits
 
 
-class Cell(NamedTuple):
-    """Where one scalar of a variable is: in a variable of the IR, or in input slots."""
+class Cell(Protocol):
+    """Where one scalar of a variable is, if not in memory."""
+
+    def read(self, builder: Builder) -> Scalar: ...
+
+    def write(self, builder: Builder, value: Scalar) -> None: ...
+
+
+class VariableCell(NamedTuple):
+    """In a variable of the IR."""
 
     number: int
     type: Type
-    is_input: bool = False
+
+    @staticmethod
+    def fresh(builder: Builder, type: Type) -> list[VariableCell]:
+        return list(map(VariableCell, builder.new_variables(len(type.leaves)), type.leaves))
 
     def read(self, builder: Builder) -> Scalar:
-        if not self.is_input:
-            return builder.get(self.number, wide=self.type.is_wide)
-        return from_words(
-            [builder.emit("input", results=1, immediate=self.number + word)[0] for word in range(self.type.words)]
-        )
+        return builder.get(self.number, wide=self.type.is_wide)
+
+    def write(self, builder: Builder, value: Scalar) -> None:
+        builder.set(self.number, value)
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class CellPointer(Pointer):
 
     @staticmethod
     def fresh(builder: Builder, type: Type) -> CellPointer:
-        return CellPointer(type, list(map(Cell, builder.new_variables(len(type.leaves)), type.leaves)))
+        return CellPointer(type, VariableCell.fresh(builder, type))
 
     def step(self, builder: Builder, index: Scalar) -> Pointer:
         index = words(index)[0]
@@ -88,17 +98,19 @@ class CellPointer(Pointer):
         return CellPointer(element, self.cells, tuple(choices))
 
     def load(self, builder: Builder) -> list[Scalar]:
+        return self.choose(builder, lambda cell: cell.read(builder))
+
+    def choose(self, builder: Builder, read: Callable[[Cell], Scalar]) -> list[Scalar]:
+        """What `read` makes of the cells that this points to."""
         scalars: list[Scalar] = []
         for when, first in self.choices:
-            read = [cell.read(builder) for cell in self.cells[first : first + self.type.size]]
+            found = map(read, self.cells[first : first + self.type.size])
             scalars = (
-                [builder.select(when, new, old) for new, old in zip(read, scalars, strict=True)] if scalars else read
+                [builder.select(when, *pair) for pair in zip(found, scalars, strict=True)] if scalars else [*found]
             )
         return scalars
 
     def store(self, builder: Builder, scalars: Sequence[Scalar]) -> None:
         for when, first in self.choices:
             for cell, value in zip(self.cells[first : first + self.type.size], scalars, strict=True):
-                if cell.is_input:
-                    super().store(builder, scalars)
-                builder.set(cell.number, value if when is None else builder.select(when, value, cell.read(builder)))
+                cell.write(builder, value if when is None else builder.select(when, value, cell.read(builder)))

@@ -1,97 +1,153 @@
 """A shader's inputs and outputs: from locations and built-ins to the hardware's slots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.immediates import Slot
-from vkemu.hw.spec.limits import MAX_LOCATIONS
+from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS
 from vkemu.umd.compiler.builder import Builder, words
 from vkemu.umd.compiler.spirv.built_ins import COMPUTED, HelperFlag
+from vkemu.umd.compiler.spirv.interpolants import InputCell
 from vkemu.umd.compiler.spirv.module import enumerant
-from vkemu.umd.compiler.spirv.pointers import Cell, CellPointer, Pointer
+from vkemu.umd.compiler.spirv.numbers import widen
+from vkemu.umd.compiler.spirv.pointers import Cell, CellPointer, Pointer, VariableCell
 from vkemu.umd.compiler.spirv.types import NUMBERS, Decorations, Type
 
-_BUILT_INS: dict[tuple[Stage, str], dict[str, int | None]] = {
-    (Stage.VERTEX, "Input"): {"VertexIndex": Slot.VERTEX_INDEX, "InstanceIndex": Slot.INSTANCE_INDEX},
-    # gl_PerVertex declares the last three whether or not they are used. Point size does nothing to
-    # triangles, and a shader that uses the distances declares a capability that is refused.
+# Clip distances count up from the first slot, and cull distances down from the last. So a fragment shader finds either
+# kind without knowing how many of the other the vertex shader has.
+_CLIP_SLOTS = range(Slot.DISTANCES, Slot.DISTANCES + MAX_DISTANCES)
+_DISTANCES: dict[str, Sequence[int]] = {"ClipDistance": _CLIP_SLOTS, "CullDistance": _CLIP_SLOTS[::-1]}
+_POSITION = range(Slot.POSITION, Slot.POSITION + 4)
+_BUILT_INS: dict[tuple[Stage, str], dict[str, Sequence[int]]] = {
+    (Stage.VERTEX, "Input"): {"VertexIndex": [Slot.VERTEX_INDEX], "InstanceIndex": [Slot.INSTANCE_INDEX]},
     (Stage.VERTEX, "Output"): {
-        "Position": Slot.POSITION,
-        "PointSize": None,
-        "ClipDistance": None,
-        "CullDistance": None,
+        "Position": _POSITION,
+        "PointSize": [Slot.POINT_SIZE],
+        "Layer": [Slot.LAYER],
+        **_DISTANCES,
     },
-    (Stage.FRAGMENT, "Input"): {"FragCoord": Slot.POSITION, "FrontFacing": Slot.FRONT_FACING},
-    (Stage.FRAGMENT, "Output"): {"FragDepth": Slot.DEPTH},
+    (Stage.FRAGMENT, "Input"): {
+        "FragCoord": _POSITION,
+        "FrontFacing": [Slot.FRONT_FACING],
+        "PointCoord": [Slot.POINT_COORD, Slot.POINT_COORD + 1],
+        "SampleMask": [Slot.SAMPLE_MASK],
+        "Layer": [Slot.LAYER],
+        **_DISTANCES,
+    },
+    (Stage.FRAGMENT, "Output"): {"FragDepth": [Slot.DEPTH], "SampleMask": [Slot.SAMPLE_MASK]},
 }
 
 
 class StageIo:
     def __init__(self, builder: Builder) -> None:
-        self._builder, self._interface = builder, builder.shader.interface
-        self._exports: dict[int, Cell] = {}
+        self._builder, self._stage, self._interface = builder, builder.shader.stage, builder.shader.interface
+        self._exports: dict[int, VariableCell] = {}
+        self._built_in_outputs: dict[str, list[VariableCell]] = {}
+        self._modes: dict[int, str] = {}  # How each input location is interpolated.
         self._next_location = 0
 
     def allocate(self, storage: str, type: Type, decorations: Decorations) -> Pointer:
-        builder, built_in = self._builder, enumerant("BuiltIn", decorations.get("BuiltIn", (-1,))[0])
-        if built_in == "HelperInvocation":
+        if _built_in(decorations) == "HelperInvocation":
             return HelperFlag(type)
-        if compute := COMPUTED.get(built_in):
-            with builder.at_entry():
-                pointer = CellPointer.fresh(builder, type)
-                pointer.store(builder, compute(builder))
-            return pointer
-        if any(leaf.bits < 32 for leaf in type.leaves):
-            raise UnsupportedError("the SPIR-V capability StorageInputOutput16")
+        self._builder.spend(len(type.leaves) // 16)
         self._next_location = decorations.get("Location", (-1,))[0]
-        slots = list(self._slots(storage, type, decorations))
-        if storage == "Input":
-            return CellPointer(
-                type, [Cell(slot or 0, leaf, True) for slot, leaf in zip(slots, type.leaves, strict=True)]
-            )
-        pointer = CellPointer.fresh(builder, type)
-        self._exports |= {slot: cell for slot, cell in zip(slots, pointer.cells, strict=True) if slot is not None}
-        return pointer
+        return CellPointer(type, list(self._cells(storage, type, decorations)))
 
     def export_outputs(self) -> None:
-        for slot, cell in sorted(self._exports.items(), key=lambda pair: pair[0]):
-            for index, word in enumerate(words(cell.read(self._builder))):
-                self._builder.emit("export", word, immediate=slot + index)
+        b = self._builder
+        for slot, cell in sorted((self._exports | self._written_built_ins()).items(), key=lambda pair: pair[0]):
+            for index, word in enumerate(words(widen(b, cell.read(b), cell.type, signed=cell.type.kind == "int"))):
+                b.emit("export", word, immediate=slot + index)
 
-    def _slots(self, storage: str, type: Type, decorations: Decorations) -> Iterator[int | None]:
-        """The first slot of each scalar."""
+    def _written_built_ins(self) -> dict[int, VariableCell]:
+        """Each up to the last scalar that is stored to: gl_PerVertex declares them all, used or not."""
+        stored = {each.immediate for each in self._builder.shader.instructions() if each.op == "set"}
+        exports, counts = dict[int, VariableCell](), dict[str, int]()
+        for name, cells in self._built_in_outputs.items():
+            count = max((count for count, cell in enumerate(cells, 1) if cell.number in stored), default=0)
+            counts[name] = len(cells) if name == "Position" else count
+            exports |= zip(_BUILT_INS[self._stage, "Output"][name], cells[: counts[name]], strict=False)
+        self._interface.clip_distances, self._interface.cull_distances = (counts.get(name, 0) for name in _DISTANCES)
+        _check_distances(self._interface.clip_distances + self._interface.cull_distances)
+        return exports
+
+    def _cells(self, storage: str, type: Type, decorations: Decorations) -> Iterator[Cell]:
+        if self._stage is Stage.FRAGMENT and storage == "Input":
+            needs_sample = "Sample" in decorations or _built_in(decorations) in ("SampleId", "SamplePosition")
+            self._interface.per_sample |= needs_sample
         if "BuiltIn" in decorations:
-            name = enumerant("BuiltIn", decorations["BuiltIn"][0])
-            known = _BUILT_INS.get((self._builder.shader.stage, storage), {})
-            if name not in known:
-                raise UnsupportedError(f"the built-in {name}")
-            first = known[name]
-            if first is not None and not type.size == type.words == (4 if first == Slot.POSITION else 1):
-                raise ValueError(f"the built-in {name} has the wrong type")
-            yield from (None if first is None else first + index for index in range(type.size))
+            yield from self._built_in_cells(storage, type, decorations)
         elif type.kind == "struct":
             for member, own in zip(type.children, type.member_decorations, strict=True):
                 self._next_location = own.get("Location", (self._next_location,))[0]
-                yield from self._slots(storage, member, {**decorations, **own})
+                yield from self._cells(storage, member, {**decorations, **own}) if member.size else ()
         elif type.kind in ("array", "matrix"):
             for _ in range(type.length if type.size else 0):
-                yield from self._slots(storage, type.element, decorations)
+                yield from self._cells(storage, type.element, decorations)
+        elif storage == "Input":
+            yield from (self._input(slot, type.scalar, decorations) for slot in self._claim(storage, type, decorations))
         else:
-            yield from self._claim(storage, type, decorations)
+            cells = VariableCell.fresh(self._builder, type)
+            self._exports |= zip(self._claim(storage, type, decorations), cells, strict=True)
+            yield from cells
+
+    def _built_in_cells(self, storage: str, type: Type, decorations: Decorations) -> Sequence[Cell]:
+        b, name = self._builder, _built_in(decorations)
+        if type.size != type.words:
+            raise ValueError(f"the built-in {name} has the wrong type")
+        if storage == "Input" and name in COMPUTED:
+            with b.at_entry():
+                pointer = CellPointer.fresh(b, type)
+                pointer.store(b, COMPUTED[name](b))
+            return pointer.cells
+        if (slots := _BUILT_INS.get((self._stage, storage), {}).get(name)) is None:
+            raise UnsupportedError(f"the built-in {name}")
+        if name in _DISTANCES:
+            _check_distances(type.size)
+        elif type.size != len(slots) and name != "SampleMask":
+            raise ValueError(f"the built-in {name} has the wrong type")
+        if storage == "Output":
+            self._built_in_outputs[name] = VariableCell.fresh(b, type)
+            return self._built_in_outputs[name]
+        cells = [
+            self._input(slot, leaf, decorations) if name in _DISTANCES else InputCell(slot, leaf)
+            for slot, leaf in zip(slots, type.leaves, strict=False)
+        ]
+        return [*cells, *VariableCell.fresh(b, type)[len(cells) :]]  # A sample mask's further words read as zero.
+
+    def _input(self, slot: int, type: Type, decorations: Decorations) -> InputCell:
+        if self._stage is not Stage.FRAGMENT:
+            return InputCell(slot, type)
+        mode = "perspective"
+        if slot < Slot.POSITION:
+            mode = "flat" if "Flat" in decorations else "no_perspective" if "NoPerspective" in decorations else mode
+            if self._modes.setdefault(slot // 4, mode) != mode:
+                raise UnsupportedError("components of one location that are interpolated in different ways")
+            if mode != "perspective":
+                getattr(self._interface, mode).add(slot // 4)
+        return InputCell(slot, type, mode, at_centroid="Centroid" in decorations and "Sample" not in decorations)
 
     def _claim(self, storage: str, type: Type, decorations: Decorations) -> range:
+        """The first slot of each scalar of a scalar or a vector."""
         first = 4 * self._next_location + decorations.get("Component", (0,))[0]
+        if decorations.get("Index", (0,))[0]:  # The second source of blending takes the second target's place.
+            if self._next_location or (self._stage, storage) != (Stage.FRAGMENT, "Output"):
+                raise UnsupportedError("dual-source blending into more than one target")
+            self._interface.dual_source, first = True, first + 4
         end = first + type.words
-        if first < 0 or end > 4 * MAX_LOCATIONS or type.scalar.kind not in NUMBERS:
+        if self._next_location < 0 or end > 4 * MAX_LOCATIONS or type.scalar.kind not in NUMBERS:
             raise ValueError(f"an {storage.lower()} has no place among the {MAX_LOCATIONS} locations")
-        if decorations.get("Index", (0,))[0]:
-            raise UnsupportedError("dual-source blending")
         self._next_location = -(-end // 4)
         for location in range(first // 4, self._next_location):
             (self._interface.inputs if storage == "Input" else self._interface.outputs)[location] = type.scalar.kind
-            if storage == "Input" and "Flat" in decorations:
-                self._interface.flat.add(location)
-            if storage == "Input" and "NoPerspective" in decorations:
-                self._interface.no_perspective.add(location)
         return range(first, end, type.scalar.words)
+
+
+def _built_in(decorations: Decorations) -> str:
+    return enumerant("BuiltIn", decorations["BuiltIn"][0]) if "BuiltIn" in decorations else ""
+
+
+def _check_distances(count: int) -> None:
+    if count > MAX_DISTANCES:
+        raise UnsupportedError(f"more than {MAX_DISTANCES} clip and cull distances")

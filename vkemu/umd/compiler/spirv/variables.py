@@ -83,9 +83,9 @@ class Variables:
             "NonWritable" in each for each in element.member_decorations or ({},)
         )
         resources, written = self._shader.interface.resources, kind.name.startswith("STORAGE") and not read_only
-        resources.append(
-            Resource(name, decorations["DescriptorSet"][0], decorations["Binding"][0], kind, count, written)
-        )
+        group, binding = decorations["DescriptorSet"][0], decorations["Binding"][0]
+        least_bytes = EXPLICIT.extent(element) if element.kind == "struct" else 0
+        resources.append(Resource(name, group, binding, kind, count, written, least_bytes))
         return DescriptorPointer(type, len(resources) - 1)
 
 
