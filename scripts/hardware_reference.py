@@ -3,8 +3,8 @@
 import inspect
 from pathlib import Path
 
-from vkemu.hw.spec import binary, descriptors, isa, paging, tiling
-from vkemu.hw.spec.packet import FIRST_USER_OPCODE, PACKETS, Header
+from vkemu.hw.spec import binary, descriptors, isa, packets, paging, tiling
+from vkemu.hw.spec.packet import FIRST_USER_OPCODE, Header
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "hardware.md"
 
@@ -20,7 +20,7 @@ def struct_row(kind, omit=()):
 
 
 def reference():
-    packet_rows = [[hex(code), *struct_row(kind, Header.FIELDS)] for code, kind in sorted(PACKETS.items())]
+    packet_rows = [[hex(code), *struct_row(kind, Header.FIELDS)] for code, kind in sorted(packets.PACKETS.items())]
     kinds = descriptors.BufferDescriptor, descriptors.ImageDescriptor, descriptors.SamplerDescriptor
     instruction_rows = [
         [
