@@ -70,6 +70,20 @@ def test_conversions_between_all_types(renderer, glsl, target):
     assert np.array_equal(results_of(renderer, glsl, arrays, target, **arrays), expected)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i8", "u8"])
+def test_bits_are_counted_and_found_at_every_width(renderer, glsl, dtype):
+    a, bits = random_integers(dtype, 3), 8 * int(dtype[1])
+    a[16:32] <<= bits // 2
+    a[0] = 0
+    cases = {
+        "bitCount(a)": lambda a: (a % 2**bits).bit_count(),
+        "findLSB(a)": lambda a: (a & -a).bit_length() - 1,
+        "findMSB(a)": lambda a: max(a, ~a).bit_length() - 1,
+    }
+    for (text, expected), row in zip(cases.items(), results_of(renderer, glsl, cases, "i4", a=a), strict=True):
+        assert row.tolist() == [expected(x) for x in a.tolist()], text
+
+
 def test_functions_on_bits(renderer, glsl):
     a, b = random_integers("u4", 0), random_integers("u4", 1)
 
@@ -96,6 +110,7 @@ def test_functions_on_bits(renderer, glsl):
         "pack32(unpack8(a).yxwz)": lambda a, b: (a & 0xFF00FF) << 8 | a >> 8 & 0xFF00FF,
         "unpack16(pack64(uvec2(a, b))).z": lambda a, b: b & 0xFFFF,
         "(frexp(float(a >> 8 | 1u), exponent), exponent)": lambda a, b: (a >> 8 | 1).bit_length(),
+        "unpackDouble2x32(-packDouble2x32(uvec2(a, b >> 2))).y": lambda a, b: b >> 2 | 1 << 31,
         "ldexp(double(a), -int(b & 7))": lambda a, b: a >> (b & 7),
         "modf(double(a) / 16.0, whole) * 16.0 + whole": lambda a, b: a % 16 + a // 16,
     }

@@ -1,10 +1,11 @@
 """Recipes that look at a number's bits: fields, carries, exponents and packing. The tables are as in `arithmetic`."""
 
 from collections.abc import Callable
+from functools import reduce
 
-from vkemu.umd.compiler.builder import Builder, Pair, Scalar, words
-from vkemu.umd.compiler.ir import ZERO
-from vkemu.umd.compiler.spirv.arithmetic import ByComponent, Scalars, Whole, direct
+from vkemu.umd.compiler.builder import Builder, Pair, Scalar, from_words, words
+from vkemu.umd.compiler.ir import TRUE, ZERO
+from vkemu.umd.compiler.spirv.arithmetic import ByComponent, Scalars, Whole
 from vkemu.umd.compiler.spirv.numbers import join_bits
 from vkemu.umd.compiler.spirv.types import Data
 
@@ -15,21 +16,35 @@ def _shift(op: str) -> ByComponent:
     return lambda b, x, amount: b.operate(op, x, words(amount)[0])
 
 
-def _field_mask(b: Builder, count: Scalar) -> Scalar:
-    return b.select(b.ult(count, 32), b.isub(b.shl(1, count), 1), b.ieq(0, 0))
-
-
 def _insert_field(b: Builder, base: Scalar, field: Scalar, offset: Scalar, count: Scalar) -> Scalar:
-    offset, count = words(offset)[0], words(count)[0]
-    return b.xor(base, b.and_(b.xor(base, b.shl(field, offset)), b.shl(_field_mask(b, count), offset)))
+    offset, count, ones = words(offset)[0], words(count)[0], from_words([TRUE] * len(words(base)))
+    mask = b.select(b.ult(count, 32 * len(words(base))), b.xor(b.shl(ones, count), ones), ones)
+    return b.xor(base, b.and_(b.xor(base, b.shl(field, offset)), b.shl(mask, offset)))
 
 
 def _extract_field(shift: str) -> ByComponent:
     def extract(b: Builder, base: Scalar, offset: Scalar, count: Scalar) -> Scalar:
-        spare = b.isub(32, words(count)[0])
-        return b.and_(b.operate(shift, b.shl(base, b.isub(spare, words(offset)[0])), spare), b.ine(spare, 32))
+        spare = b.isub(32 * len(words(base)), count := words(count)[0])
+        return b.and_(b.operate(shift, b.shl(base, b.isub(spare, words(offset)[0])), spare), b.ine(count, 0))
 
     return extract
+
+
+def _reverse(b: Builder, base: Data) -> Scalars:
+    spare = -base.type.scalar.bits % 32
+    return [from_words([words(b.shr(b.reverse_bits(w), spare))[0] for w in words(x)[::-1]]) for x in base.scalars]
+
+
+def _find_bit(op: str) -> ByComponent:
+    """In a pair, the place counts from the low word. The -1 for "none" survives the OR."""
+
+    def find(b: Builder, x: Scalar) -> Scalar:
+        if not isinstance(x, Pair):
+            return b.operate(op, x)
+        low, high = b.operate(op, x.low), b.or_(b.operate(op, x.high), 32)
+        return b.select(x.low, low, high) if op == "lowest_bit" else b.select(x.high, high, low)
+
+    return find
 
 
 def _quantise(b: Builder, x: Scalar) -> Scalar:
@@ -126,20 +141,20 @@ BY_COMPONENT: dict[str, ByComponent] = {
     "BitFieldInsert": _insert_field,
     "BitFieldSExtract": _extract_field("sar"),
     "BitFieldUExtract": _extract_field("shr"),
-    "BitReverse": direct("reverse_bits"),
-    "BitCount": direct("count_bits"),
+    "BitCount": lambda b, x: reduce(b.iadd, map(b.count_bits, words(x))),
     "QuantizeToF16": _quantise,
 }
 WHOLE: dict[str, Whole] = {
+    "BitReverse": _reverse,
     "IAddCarry": _two_results(_add_carry),
     "ISubBorrow": _two_results(lambda b, bits, x, y: (b.isub(x, y), _one_if(b, b.ult(x, y), bits))),
     "UMulExtended": _multiply_extended(signed=False),
     "SMulExtended": _multiply_extended(signed=True),
 }
 GLSL_BY_COMPONENT: dict[str, ByComponent] = {
-    "FindILsb": direct("lowest_bit"),
-    "FindUMsb": direct("highest_bit"),
-    "FindSMsb": lambda b, x: b.highest_bit(b.xor(x, b.sar(x, 31))),
+    "FindILsb": _find_bit("lowest_bit"),
+    "FindUMsb": _find_bit("highest_bit"),
+    "FindSMsb": lambda b, x: _find_bit("highest_bit")(b, b.xor(x, b.sar(x, 32 * len(words(x)) - 1))),
     "Ldexp": _ldexp,
 }
 GLSL_WHOLE: dict[str, Whole] = {

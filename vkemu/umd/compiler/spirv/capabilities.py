@@ -1,12 +1,15 @@
 """The SPIR-V capabilities that the front end takes."""
 
+# There is no geometry stage, but glslang declares its capability for a fragment shader that reads Layer.
 _NAMES = """
-    Matrix Shader DerivativeControl DemoteToHelperInvocation
+    Matrix Shader Geometry DerivativeControl DemoteToHelperInvocation
     ClipDistance CullDistance SampleRateShading InterpolationFunction StorageInputOutput16
     MultiView DrawParameters DeviceGroup ShaderLayer ShaderViewportIndexLayerEXT
     Int8 Int16 Int64 Float16 Float64 Int64Atomics
     StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess StoragePushConstant8
     StorageBuffer16BitAccess UniformAndStorageBuffer16BitAccess StoragePushConstant16
+    DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked
+    ExpectAssumeKHR UniformDecoration
     DenormPreserve SignedZeroInfNanPreserve RoundingModeRTE
     VariablePointers VariablePointersStorageBuffer PhysicalStorageBufferAddresses
     VulkanMemoryModel VulkanMemoryModelDeviceScope
@@ -24,5 +27,3 @@ _ARRAYS = "SampledImage StorageImage UniformBuffer StorageBuffer UniformTexelBuf
 CAPABILITIES = frozenset(_NAMES.split()) | {
     f"{kind}Array{how}Indexing" for kind in _ARRAYS.split() for how in ("Dynamic", "NonUniform")
 }
-# There is no geometry stage, but glslang and DXC declare its capability in a fragment shader that reads Layer.
-FRAGMENT_CAPABILITIES = CAPABILITIES | {"Geometry"}

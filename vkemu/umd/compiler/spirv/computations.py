@@ -13,12 +13,12 @@ from vkemu.umd.compiler.spirv.values import Handler, Values
 
 _CORE = arithmetic.BY_COMPONENT | bit_recipes.BY_COMPONENT, arithmetic.WHOLE | bit_recipes.WHOLE
 _GLSL = glsl_std.BY_COMPONENT | bit_recipes.GLSL_BY_COMPONENT, glsl_std.WHOLE | bit_recipes.GLSL_WHOLE
-_TAKES_INTEGERS = re.compile(r"[ISU][A-Z]|Shift|Bit|Not$|Find|Unpack|PackDouble|Convert[SU]ToF")
+_TAKES_INTEGERS = re.compile(r"[ISU][A-Z]|Shift|Bit|Not$|Find|Unpack(?!Double)|PackDouble|Convert[SU]ToF")
 _TAKES_BOOLEANS = re.compile(r"Logical|Any$|All$")
-_IS_SIGNED = re.compile(r"S[A-Z]|ShiftRightArithmetic|Ldexp|Convert(SToF|FToS)")
+_IS_SIGNED = re.compile(r"S[A-Z]|ShiftRightArithmetic|FindSMsb|Ldexp|Convert(SToF|FToS)")
 _GIVES_BOOLEANS = re.compile(r".*(Equal|Than)$|Is[A-Z]")
 _MIXES_TYPES = re.compile(
-    r"Shift|BitField|BitCount|Ldexp|Refract|Frexp|Modf|.*[pP]ack|.*Convert|.*(Carry|Borrow|Extended)$"
+    r"Shift|BitField|BitCount|Find|Ldexp|Refract|Frexp|Modf|.*[pP]ack|.*Convert|.*(Carry|Borrow|Extended)$"
 )
 _ROUND_TOWARDS_ZERO = (1,)
 
@@ -32,6 +32,8 @@ def _check_types(name: str, operands: Sequence[Data], result: Type) -> None:
     first = _class_of(operands[0].type)
     if first[0] != wanted:
         raise ValueError(f"it works on {wanted}s, not on a {operands[0].type}")
+    if name.startswith(("Ldexp", "Shift")) and _class_of(operands[1].type)[0] != "int":
+        raise ValueError(f"its second operand is a {operands[1].type}, not an int")
     if _MIXES_TYPES.match(name):
         return
     if other := next((each.type for each in operands if _class_of(each.type) != first), None):
@@ -54,16 +56,16 @@ def _apply(values: Values, name: str, ids: Sequence[int], result: Type, *, is_gl
     else:
         spread = [each.scalars * len(result.leaves) if len(each.scalars) == 1 else each.scalars for each in operands]
         scalars = [by_component[name](b, *column) for column in zip(*spread, strict=True)]
+    if name.startswith(("BitCount", "Find")) and result.scalar.is_wide:
+        scalars = list(map(b.pair, scalars))
     return [numbers.narrow(b, x, leaf) for x, leaf in zip(scalars, result.leaves, strict=True)]
 
 
-def _extended(values: Values, op: Op) -> list[Scalar] | None:
+def _extended(values: Values, op: Op) -> list[Scalar]:
     instruction_set, result = (
         values.module.instruction_sets.get(op.operands[0], f"%{op.operands[0]}"),
         values.type(op.type),
     )
-    if instruction_set.startswith("NonSemantic."):
-        return None
     if instruction_set != "GLSL.std.450":
         raise UnsupportedError(f"the instruction set {instruction_set}")
     name, ids = enumerant(instruction_set, op.operands[1]), op.operands[2:]

@@ -7,7 +7,7 @@ from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.limits import MAX_WORKGROUP_LANES
 from vkemu.umd.compiler.builder import MAX_INSTRUCTIONS, Builder, words
 from vkemu.umd.compiler.ir import WRITES_MEMORY, Block, Constant, Shader
-from vkemu.umd.compiler.spirv.capabilities import CAPABILITIES, FRAGMENT_CAPABILITIES
+from vkemu.umd.compiler.spirv.capabilities import CAPABILITIES
 from vkemu.umd.compiler.spirv.control_flow import Call, blaming
 from vkemu.umd.compiler.spirv.declarations import Specialization, declare
 from vkemu.umd.compiler.spirv.module import EntryPoint, Function, Module, enumerant
@@ -52,8 +52,7 @@ def _find(module: Module, stage: Stage, name: str) -> EntryPoint:
     if entry is None:
         present = ", ".join(f"{each.name!r} ({each.model})" for each in module.entry_points) or "none"
         raise InputError(f"the module has no {stage.name.lower()} entry point named {name!r}. It has {present}.")
-    taken = FRAGMENT_CAPABILITIES if stage is Stage.FRAGMENT else CAPABILITIES
-    if missing := [each for each in module.capabilities if each not in taken]:
+    if missing := [each for each in module.capabilities if each not in CAPABILITIES]:
         raise UnsupportedError(f"the SPIR-V capability {missing[0]}")
     if not module.functions.get(entry.function, Function()).blocks:
         raise entry.op.error("the module has no body for it")

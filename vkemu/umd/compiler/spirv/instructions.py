@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar
-from vkemu.umd.compiler.spirv import accesses, computations, images, subgroups
+from vkemu.umd.compiler.spirv import accesses, computations, images, integer_dot, subgroups
 from vkemu.umd.compiler.spirv.built_ins import is_helper
 from vkemu.umd.compiler.spirv.module import Op
 from vkemu.umd.compiler.spirv.types import Data
@@ -78,7 +78,7 @@ def _insert_dynamic(values: Values, op: Op) -> list[Scalar]:
 
 
 def _note_line(values: Values, op: Op) -> None:
-    values.builder.line = values.module.line(*op.operands[:2]) if op.name == "Line" else None
+    values.builder.line = values.module.sources.line(*op.operands[:2]) if op.name == "Line" else None
 
 
 def _demote(values: Values, op: Op) -> None:
@@ -91,11 +91,14 @@ _HANDLERS: dict[str, Handler] = {
     **accesses.HANDLERS,
     **computations.HANDLERS,
     **images.HANDLERS,
+    **integer_dot.HANDLERS,
     **subgroups.HANDLERS,
     "CompositeConstruct": _concatenate,
     "CopyLogical": _concatenate,
     "SampledImage": _concatenate,
     "CopyObject": _copy,
+    "ExpectKHR": _copy,
+    "AssumeTrueKHR": lambda values, op: None,
     "CompositeExtract": _extract,
     "CompositeInsert": _insert,
     "VectorShuffle": _shuffle,

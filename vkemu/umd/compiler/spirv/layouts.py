@@ -45,6 +45,14 @@ class Layout(NamedTuple):
             )
         return self.component_stride or packed, self
 
+    def relevant_to(self, type: Type) -> Layout:
+        """Without what is left over from the members and matrices around `type`."""
+        while type.kind == "array":
+            type = type.element
+        if type.kind == "matrix":
+            return self
+        return Layout(self.explicit, component_stride=self.component_stride if type.kind == "vector" else 0)
+
     def offsets(self, type: Type, start: int = 0) -> Iterator[int]:
         """The byte offset of each of `type.leaves`."""
         if type.kind not in COMPOSITES:

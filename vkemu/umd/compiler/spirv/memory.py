@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE, MAX_RESOURCE_BYTES, BufferDescriptor
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, Atomic, Space
 from vkemu.umd.compiler.builder import Builder, Pair, Scalar, from_words, words
@@ -79,12 +78,6 @@ class MemoryPointer(Pointer):
     def as_scalar(self, builder: Builder) -> Scalar:
         if self.space in ("push", "scratch"):
             return super().as_scalar(builder)
-        inner = self.type
-        while inner.kind == "array":
-            inner = inner.element
-        is_plain = self.layout.matrix_stride == EXPLICIT.matrix_stride and not self.layout.row_major
-        if not is_plain and (inner.kind == "matrix" or (inner.kind == "vector" and self.layout.row_major)):
-            raise UnsupportedError("run-time pointers to matrices with a layout of their own")
         handle = TRUE if self.space == "shared" else words(self.handle)[0]  # Only the null pointer has zero there.
         return self.offset if self.space == "global" else Pair(words(self.offset)[0], handle)
 

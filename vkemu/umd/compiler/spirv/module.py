@@ -4,18 +4,21 @@ import hashlib
 import json
 import struct
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from vkemu.errors import InputError, UnsupportedError
-from vkemu.umd.compiler.ir import SourceLine
+from vkemu.umd.compiler.spirv.debug_info import SHADER_DEBUG_INFO, Sources, is_semantic
 
 MAGIC = 0x07230203
 MAX_MODULE_BYTES = 16 << 20
 MAX_ID_BOUND = 1 << 22  # The universal limit of the specification.
 _HEADER_WORDS = 5
+_EXTENDED = ("ExtInst", "ExtInstWithForwardRefsKHR")
+GRAMMAR = Path(__file__).with_name("grammar.json")
 TERMINATORS = frozenset(
     {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Kill", "TerminateInvocation", "Unreachable"}
 )
@@ -23,7 +26,7 @@ TERMINATORS = frozenset(
 
 @cache
 def _grammar() -> dict[str, dict[str, str]]:
-    return dict(json.loads(Path(__file__).with_name("grammar.json").read_bytes()))
+    return dict(json.loads(GRAMMAR.read_bytes()))
 
 
 def enumerant(kind: str, value: int) -> str:
@@ -70,9 +73,7 @@ class Module:
         self.capabilities: list[str] = []
         self.entry_points: list[EntryPoint] = []
         self.modes: dict[int, dict[str, tuple[int, ...]]] = defaultdict(dict)
-        self.strings: dict[int, str] = {}
-        self.sources: dict[int, str] = {}  # By the id of the file's name.
-        self._lines: dict[int, list[str]] = {}
+        self.sources = Sources()
         self.names: dict[int, str] = {}
         self.instruction_sets: dict[int, str] = {}
         # By id and member; the member is None for the id itself.
@@ -83,18 +84,10 @@ class Module:
         self.result_types = {op.result: op.type for op in ops}
         self._read(ops)
 
-    def line(self, file: int, number: int) -> SourceLine:
-        if file not in self._lines:  # glslang puts its own notes first, and then restarts the numbering.
-            self._lines[file] = self.sources.get(file, "").split("#line 1\n", 1)[-1].splitlines()
-        lines = self._lines[file]
-        return SourceLine(
-            self.strings.get(file, ""), number, lines[number - 1].strip() if 0 < number <= len(lines) else ""
-        )
-
     def _read(self, ops: list[Op]) -> None:
         function: Function | None = None
         block: list[Op] | None = None
-        for op in ops:
+        for op in self._without_debug_info(ops):
             if op.name == "Nop" or (op.name in ("Line", "NoLine") and block is None):
                 continue
             if block is not None:
@@ -113,10 +106,21 @@ class Module:
                 block = function.blocks[op.result] = []
             elif op.name == "FunctionEnd":
                 function = None
-            elif op.name != "ExtInst":  # Debug information may stand between blocks.
+            else:
                 raise op.error("it is in a function, but in no block")
         if function is not None:
             raise ops[-1].error("the module ends inside a function")
+
+    def _without_debug_info(self, ops: list[Op]) -> Iterator[Op]:
+        """All that is left of the instruction sets with no meaning is their source lines, as OpLine and OpNoLine."""
+        constants = {op.result: op.operands[0] for op in ops if op.name == "Constant"}
+        for op in ops:
+            name = self.instruction_sets.get(op.operands[0], "") if op.name in _EXTENDED else ""
+            if is_semantic(name):
+                yield op
+            elif name == SHADER_DEBUG_INFO:
+                place = self.sources.read(op.result, op.operands[1:], constants)
+                yield from () if place is None else [Op("Line" if place else "NoLine", 0, 0, place, op.word)]
 
     def _declare(self, op: Op) -> None:
         operands = op.operands
@@ -130,11 +134,11 @@ class Module:
             case "ExecutionMode" | "ExecutionModeId":
                 self.modes[operands[0]][enumerant("ExecutionMode", operands[1])] = operands[2:]
             case "String":
-                self.strings[op.result] = op.text(0)[0]
+                self.sources.strings[op.result] = op.text(0)[0]
             case "Source" if len(operands) > 3:
-                self.sources[operands[2]] = op.text(3)[0]
-            case "SourceContinued" if self.sources:
-                self.sources[next(reversed(self.sources))] += op.text(0)[0]
+                self.sources.begin(operands[2], op.text(3)[0])
+            case "SourceContinued":
+                self.sources.extend(op.text(0)[0])
             case "Name":
                 self.names[operands[0]] = op.text(1)[0]
             case "ExtInstImport":

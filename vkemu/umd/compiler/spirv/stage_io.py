@@ -37,6 +37,10 @@ _BUILT_INS: dict[tuple[Stage, str], dict[str, Sequence[int]]] = {
     },
     (Stage.FRAGMENT, "Output"): {"FragDepth": [Slot.DEPTH], "SampleMask": [Slot.SAMPLE_MASK]},
 }
+_CAPABILITIES = {
+    "PrimitiveId": ", of the SPIR-V capability Geometry",
+    "ViewportIndex": ", of the SPIR-V capability MultiViewport",
+}
 
 
 class StageIo:
@@ -102,7 +106,7 @@ class StageIo:
                 pointer.store(b, COMPUTED[name](b))
             return pointer.cells
         if (slots := _BUILT_INS.get((self._stage, storage), {}).get(name)) is None:
-            raise UnsupportedError(f"the built-in {name}")
+            raise UnsupportedError(f"the built-in {name}{_CAPABILITIES.get(name, '')}")
         if name in _DISTANCES:
             _check_distances(type.size)
         elif type.size != len(slots) and name != "SampleMask":

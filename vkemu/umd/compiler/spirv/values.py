@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from vkemu.umd.compiler.builder import Builder, Pair, Scalar, words
 from vkemu.umd.compiler.ir import Constant, Operand
+from vkemu.umd.compiler.spirv.layouts import EXPLICIT, Layout
 from vkemu.umd.compiler.spirv.memory import MemoryPointer
 from vkemu.umd.compiler.spirv.module import Module, Op, enumerant
 from vkemu.umd.compiler.spirv.pointers import Pointer
@@ -23,6 +24,9 @@ class Values:
         self.unallocated: dict[int, Op] = {}
         self.usage = usage
         self._tables: dict[int, Pointer] = {}  # By the constant that each holds.
+        # A pointer value has no room for a matrix's stride and order, and SPIR-V forbids one that would need them.
+        # They are kept by the pointer's type instead, which serves as long as all its pointers agree.
+        self._layouts: dict[Type, Layout] = {}
 
     def type(self, id: int) -> Type:
         if not isinstance(found := self.known.get(id), Type):
@@ -39,7 +43,13 @@ class Values:
     def data(self, id: int) -> Data:
         """A pointer becomes a value here, and `pointer` turns it back."""
         found = self.anything(id)
-        return found if isinstance(found, Data) else Data(self.types[id], [found.as_scalar(self.builder)])
+        if isinstance(found, Data):
+            return found
+        if isinstance(found, MemoryPointer) and found.layout.explicit:
+            layout = found.layout.relevant_to(found.type)
+            if self._layouts.setdefault(self.types[id], layout) != layout:
+                raise ValueError("a pointer to a matrix, or to a column of one, may not be chosen at run time")
+        return Data(self.types[id], [found.as_scalar(self.builder)])
 
     def pointer(self, id: int) -> Pointer:
         if isinstance(found := self.anything(id), Pointer):
@@ -47,11 +57,12 @@ class Values:
         if found.type.kind != "pointer":
             raise ValueError(f"%{id} is not a pointer")
         pointee, (offset, handle) = found.type.element, words(found.scalars[0])
+        layout = self._layouts.get(found.type)
         if found.type.storage == "PhysicalStorageBuffer":
-            return MemoryPointer(pointee, "global", found.scalars[0])
+            return MemoryPointer(pointee, "global", found.scalars[0], layout or EXPLICIT)
         if found.type.storage == "Workgroup":
-            return MemoryPointer(pointee, "shared", offset, self.variables.shared_layout)
-        return MemoryPointer(pointee, "buffer", offset, handle=handle)
+            return MemoryPointer(pointee, "shared", offset, layout or self.variables.shared_layout)
+        return MemoryPointer(pointee, "buffer", offset, layout or EXPLICIT, handle=handle)
 
     def scalar(self, id: int) -> Scalar:
         if len(scalars := self.data(id).scalars) != 1:
