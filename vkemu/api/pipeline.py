@@ -13,7 +13,7 @@ from vkemu.umd.compiler.assembly import disassemble
 from vkemu.umd.compiler.emit import CompiledShader
 from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
 from vkemu.umd.compiler.statistics import statistics
-from vkemu.umd.descriptors import DYNAMIC_TYPES, inferred_sets
+from vkemu.umd.descriptors import SHADER_TYPES, inferred_sets
 from vkemu.umd.pipeline import BakedPipeline
 from vkemu.umd.pipeline_state import FixedState
 from vkemu.umd.vk import PipelineStage, ShaderStage
@@ -83,14 +83,13 @@ class Pipeline(DeviceObject):
     def _check_layout(self) -> None:
         sets = self.layout.set_layouts
         for resource, _ in self._resources:
-            kind, count = (sets[resource.set]._shapes if resource.set < len(sets) else {}).get(
-                resource.binding, (None, 0)
-            )
-            if kind is None or DYNAMIC_TYPES.get(kind, kind) != resource.type or count < resource.elements:
+            shapes = sets[resource.set]._shapes if resource.set < len(sets) else {}
+            kind, count = shapes[resource.binding][:2] if resource.binding in shapes else (None, 0)
+            if kind is None or SHADER_TYPES.get(kind, kind) != resource.type or count < resource.elements:
                 has = f"{count} of {brief(kind)}" if kind is not None else "nothing"
                 raise ValidationError(
-                    f"{self._call}: {resource.name!r} needs {resource.elements} of {brief(resource.type)} at set "
-                    f"{resource.set}, "
+                    f"{self._call}: {resource.name!r} needs {resource.elements or 'an array'} of "
+                    f"{brief(resource.type)} at set {resource.set}, "
                     f"binding {resource.binding}, but {self.layout} has {has} there."
                 )
         if self._push_constant_size > self.layout.push_constant_size:

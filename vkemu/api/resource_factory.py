@@ -5,21 +5,32 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from vkemu.api.base import as_bytes, member, traced
+import numpy as np
+
+from vkemu.api.base import as_bytes, brief, member, traced
 from vkemu.api.buffer import Buffer, BufferView
 from vkemu.api.descriptors import Descriptor, DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
 from vkemu.api.formats import FormatProperties, format_features
 from vkemu.api.image import Image, ImageView, Sampler
 from vkemu.api.memory import HOST_MEMORY
 from vkemu.errors import ValidationError
+from vkemu.hw.spec.descriptors import MAX_ANISOTROPY
 from vkemu.umd import vk
 from vkemu.umd.descriptors import encode_sampler
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
+
+
+def _float(call: str, value: Any) -> float:
+    """Within the range of the hardware's floats."""
+    if not isinstance(value, numbers.Real) and not (isinstance(value, np.ndarray) and value.shape == ()):
+        raise ValidationError(f"{call}: expected a number, not {brief(value)}.")
+    return min(max(float(value), -1e38), 1e38)
 
 
 class ResourceFactory:
@@ -109,20 +120,47 @@ class ResourceFactory:
         mip_lod_bias: float = 0.0,
         min_lod: float = 0.0,
         max_lod: float = 1000.0,
+        max_anisotropy: float = 1.0,
+        border_color: vk.BorderColor = vk.BorderColor.FLOAT_TRANSPARENT_BLACK,
+        reduction_mode: vk.SamplerReductionMode = vk.SamplerReductionMode.WEIGHTED_AVERAGE,
+        unnormalized_coordinates: bool = False,
         label: str | None = None,
     ) -> Sampler:
-        call = "create_sampler"
+        """Anisotropic filtering is on when `max_anisotropy` is above 1. The shader decides whether to compare."""
+        call, name = "create_sampler", repr(label) if label else "the sampler"
+        mip_lod_bias, min_lod, max_lod, max_anisotropy = (
+            _float(call, each) for each in (mip_lod_bias, min_lod, max_lod, max_anisotropy)
+        )
         if not min_lod <= max_lod:
             self._report(
                 f"{call}: min_lod ({min_lod}) is above max_lod ({max_lod}).", "VUID-VkSamplerCreateInfo-maxLod-01973"
             )
+        if not 1 <= max_anisotropy <= MAX_ANISOTROPY:
+            self._report(
+                f"{call}: max_anisotropy of {name} must be from 1 to {MAX_ANISOTROPY}, not {max_anisotropy:g}.",
+                "VUID-VkSamplerCreateInfo-anisotropyEnable-01071",
+            )
+        filters = member(call, vk.Filter, mag_filter), member(call, vk.Filter, min_filter)
+        mipmap_mode = member(call, vk.SamplerMipmapMode, mipmap_mode)
+        modes = [member(call, vk.SamplerAddressMode, each) for each in (address_mode_u, address_mode_v, address_mode_w)]
+        is_one_level = mipmap_mode is vk.SamplerMipmapMode.NEAREST and min_lod == max_lod == 0 and max_anisotropy == 1
+        clamps = all(mode.name.startswith("CLAMP") for mode in modes[:2])
+        if unnormalized_coordinates and not (is_one_level and clamps and filters[0] is filters[1]):
+            self._report(
+                f"{call}: with unnormalized_coordinates, {name} needs equal filters, SamplerMipmapMode.NEAREST, "
+                "min_lod and max_lod of 0, no anisotropy, and CLAMP_TO_EDGE or CLAMP_TO_BORDER for u and v."
+            )
         descriptor = encode_sampler(
-            (member(call, vk.Filter, mag_filter), member(call, vk.Filter, min_filter)),
-            member(call, vk.SamplerMipmapMode, mipmap_mode),
-            [member(call, vk.SamplerAddressMode, each) for each in (address_mode_u, address_mode_v, address_mode_w)],
+            filters,
+            mipmap_mode,
+            modes,
             member(call, vk.CompareOp, compare_op),
             mip_lod_bias,
             (min_lod, max_lod),
+            max_anisotropy=max_anisotropy,
+            border=member(call, vk.BorderColor, border_color),
+            reduction=member(call, vk.SamplerReductionMode, reduction_mode),
+            unnormalised=bool(unnormalized_coordinates),
         )
         return Sampler(self, descriptor, label)
 
@@ -147,12 +185,13 @@ class ResourceFactory:
     def create_descriptor_set(
         self: Device,
         layout: DescriptorSetLayout,
-        descriptors: Mapping[int, Descriptor] | None = None,
+        descriptors: Mapping[int, Descriptor | list[Descriptor]] | None = None,
         *,
+        variable_count: int | None = None,
         label: str | None = None,
     ) -> DescriptorSet:
-        """`descriptors` are written to it, by binding."""
-        created = DescriptorSet(self, layout, label)
+        """`descriptors` are written to it, by binding. A binding of variable count has its most by default."""
+        created = DescriptorSet(self, layout, label, variable_count)
         for binding, descriptor in (descriptors or {}).items():
             created.write(binding, descriptor)
         return created

@@ -1,21 +1,27 @@
-"""Copies and barriers."""
+"""Barriers, and the transfers that involve a buffer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from vkemu.api.accesses import ResourceAccess
 from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
-from vkemu.api.base import brief, member, whole_number
+from vkemu.api.base import as_bytes, brief, member, whole_number
 from vkemu.api.buffer import Buffer
-from vkemu.api.image import Image, format_layout
-from vkemu.api.recording import Recording, command
-from vkemu.api.rectangles import checked_rect
+from vkemu.api.image import Image
+from vkemu.api.image_commands import ImageCommands
+from vkemu.api.recording import command
+from vkemu.api.regions import ImagePart, checked_part
 from vkemu.errors import ValidationError
+from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.state import Surface
+from vkemu.umd import transfers
 from vkemu.umd.images import plane_layout
-from vkemu.umd.vk import Access, BufferUsage, ImageLayout, ImageUsage, PipelineStage
+from vkemu.umd.vk import Access, BufferUsage, ImageAspect, ImageLayout, ImageUsage, PipelineStage
 
+MAX_UPDATE_BYTES = 1 << 16
+_MAX_ROW_LENGTH = (1 << 28) - 1
 _READ, _WRITE = (PipelineStage.COPY, Access.TRANSFER_READ), (PipelineStage.COPY, Access.TRANSFER_WRITE)
 
 
@@ -30,7 +36,7 @@ def _surface_transitions(call: str, access: ResourceAccess) -> Iterator[tuple[Su
             yield chain.surface(image._address(call), level, layers.start * image.samples), slices, old, new
 
 
-class TransferCommands(Recording):
+class TransferCommands(ImageCommands):
     @command(in_pass=False)
     def pipeline_barrier(self, *barriers: MemoryBarrier) -> None:
         call, accesses = "pipeline_barrier", []
@@ -86,7 +92,41 @@ class TransferCommands(Recording):
             ResourceAccess(src, range(src_offset, src_offset + size), *_READ),
             ResourceAccess(dst, range(dst_offset, dst_offset + size), *_WRITE),
         )
-        self._encoder.copy_buffer(source, destination, size)
+        transfers.copy_buffer(self._encoder, source, destination, size)
+
+    @command(in_pass=False)
+    def fill_buffer(self, buffer: Buffer, value: int, *, offset: int = 0, size: int | None = None) -> None:
+        """Repeat a 32-bit word; by default, as often as it fits."""
+        call = "fill_buffer"
+        if size is None:
+            size = self._use(call, buffer, Buffer)._range(call, BufferUsage(0), offset)[1] & -4
+        address = self._words_of(call, buffer, offset, size)
+        transfers.fill_buffer(self._encoder, address, size, whole_number(call, "value", value))
+
+    @command(in_pass=False)
+    def update_buffer(self, buffer: Buffer, data: Any, *, offset: int = 0) -> None:
+        """Write up to 64 KiB of bytes or of an array. The command buffer keeps a copy."""
+        call = "update_buffer"
+        words = as_bytes(call, data).tobytes()
+        address = self._words_of(call, buffer, offset, len(words))
+        if len(words) > MAX_UPDATE_BYTES:
+            self.device._report(
+                f"{call}: {len(words)} bytes for {buffer} are more than {MAX_UPDATE_BYTES}. Use copy_buffer.",
+                "VUID-vkCmdUpdateBuffer-dataSize-00037",
+            )
+        transfers.update_buffer(self._encoder, address, words)
+
+    def _words_of(self, call: str, buffer: Buffer, offset: int, size: int) -> int:
+        """Notes a write of whole words, and gives their address."""
+        address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.TRANSFER_DST, offset, size)
+        if offset % 4 or size % 4:
+            self.device._report(
+                f"{call}: bytes {offset}..{offset + size} of {buffer} must start and end on multiples of 4."
+            )
+        self._accesses = (
+            ResourceAccess(buffer, range(offset, offset + size), PipelineStage.CLEAR, Access.TRANSFER_WRITE),
+        )
+        return address
 
     @command(in_pass=False)
     def copy_buffer_to_image(
@@ -95,12 +135,21 @@ class TransferCommands(Recording):
         image: Image,
         *,
         mip_level: int = 0,
+        base_array_layer: int = 0,
+        layer_count: int | None = None,
+        aspect: ImageAspect | None = None,
         region: Sequence[int] | None = None,
         buffer_offset: int = 0,
         row_length: int = 0,
+        image_height: int = 0,
     ) -> None:
-        """`region` is (x, y, width, height), in every slice. Rows are `row_length` texels apart; 0 is packed."""
-        self._copy_image(buffer, image, mip_level, region, buffer_offset, row_length, to_image=True)
+        """`region` is (x, y, width, height) in every slice, or (x, y, z, width, height, depth).
+
+        In the buffer, rows are `row_length` texels apart and slices `image_height` rows; 0 means packed.
+        """
+        call = "copy_buffer_to_image"
+        part = checked_part(call, self._use(call, image, Image), mip_level, base_array_layer, layer_count, region)
+        self._copy_rows(call, part, aspect, buffer, buffer_offset, (row_length, image_height), to_image=True)
 
     @command(in_pass=False)
     def copy_image_to_buffer(
@@ -109,39 +158,54 @@ class TransferCommands(Recording):
         buffer: Buffer,
         *,
         mip_level: int = 0,
+        base_array_layer: int = 0,
+        layer_count: int | None = None,
+        aspect: ImageAspect | None = None,
         region: Sequence[int] | None = None,
         buffer_offset: int = 0,
         row_length: int = 0,
+        image_height: int = 0,
     ) -> None:
         """The inverse of `copy_buffer_to_image`."""
-        self._copy_image(buffer, image, mip_level, region, buffer_offset, row_length, to_image=False)
+        call = "copy_image_to_buffer"
+        part = checked_part(call, self._use(call, image, Image), mip_level, base_array_layer, layer_count, region)
+        self._copy_rows(call, part, aspect, buffer, buffer_offset, (row_length, image_height), to_image=False)
 
-    def _copy_image(
+    def _copy_rows(
         self,
+        call: str,
+        part: ImagePart,
+        aspect: ImageAspect | None,
         buffer: Buffer,
-        image: Image,
-        level: int,
-        region: Sequence[int] | None,
         offset: int,
-        row_length: int,
+        spacing: tuple[int, int],
         *,
         to_image: bool,
     ) -> None:
-        call = "copy_buffer_to_image" if to_image else "copy_image_to_buffer"
-        levels = self._use(call, image, Image)._levels(call, level, 1)
-        image_address = image._address_for(call, ImageUsage.TRANSFER_DST if to_image else ImageUsage.TRANSFER_SRC)
-        chain = image._planes[min(image.aspects)]
-        width, height, slices = chain.extent(levels[0])
-        rect = checked_rect(call, region, (width, height), f"level {level} of {image}")
-        texel = format_layout(image.format).size
-        pitch = texel * whole_number(call, "row_length", row_length or rect.width, rect.width, (1 << 28) - 1)
-        size = pitch * (rect.height * slices - 1) + texel * rect.width
+        image, box, aspect = part.image, part.box, part.image._aspects(call, aspect)
+        if len(aspect) > 1:
+            raise ValidationError(f"{call}: {image} has depth and stencil, and a copy takes one. Give `aspect`.")
+        if image.samples > 1:
+            raise ValidationError(
+                f"{call}: {image} has {image.samples} samples. Only an image with one can be copied so."
+            )
+        region = part.region(call, ImageUsage.TRANSFER_DST if to_image else ImageUsage.TRANSFER_SRC, aspect)
+        layout = LAYOUTS[region.chain.format]
+        row_length = whole_number(call, "row_length", spacing[0] or box.width, box.width, _MAX_ROW_LENGTH)
+        image_height = whole_number(call, "image_height", spacing[1] or box.height, box.height, _MAX_ROW_LENGTH)
+        if any(each % layout.block_side for each in spacing if each):
+            self.device._report(
+                f"{call}: row_length and image_height, {spacing}, must be multiples of {layout.block_side} for {image}."
+            )
+        columns, rows, pitch, slice_rows = (
+            -(-each // layout.block_side) for each in (*box[3:5], row_length, image_height)
+        )
+        size = (pitch * (slice_rows * (box.depth - 1) + rows - 1) + columns) * layout.size
         usage = BufferUsage.TRANSFER_SRC if to_image else BufferUsage.TRANSFER_DST
         address, _ = self._use(call, buffer, Buffer)._range(call, usage, offset, size)
         self._accesses = (
             ResourceAccess(buffer, range(offset, offset + size), *(_READ if to_image else _WRITE)),
-            ResourceAccess(image, levels, *(_WRITE if to_image else _READ)),
+            part.access(*(_WRITE if to_image else _READ), aspect),
         )
-        for index in range(slices):
-            surface = chain.surface(image_address, levels[0], index)
-            self._encoder.copy_surface(surface, rect, address + index * pitch * rect.height, pitch, to_surface=to_image)
+        pitch *= layout.size
+        transfers.copy_rows(self._encoder, region, address, pitch, pitch * slice_rows, to_image=to_image)

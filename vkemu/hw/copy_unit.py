@@ -1,20 +1,23 @@
-"""Copies between buffers, and between a buffer and a tiled surface."""
+"""Copies and fills buffers and tiled surfaces. Work between two images goes on to the blitter."""
 
 from typing import Annotated
 
-from vkemu.hw.jit.kernel import address_of, at, copy_bytes, kernel, share
+from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, share, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, write
-from vkemu.hw.records.common import STAGING_BYTES
+from vkemu.hw.records.common import STAGING_BYTES, Port, RoutineKind
 from vkemu.hw.records.graphics import CommandProcessor
 from vkemu.hw.spec.layout import U32, Struct
 from vkemu.hw.spec.packet import Header
-from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
-from vkemu.hw.spec.transfer_packets import CopyBuffer, CopySurface
+from vkemu.hw.spec.state import Surface
+from vkemu.hw.spec.tiling import TILE_SIZE, column_index, padded_texels, row_index
+from vkemu.hw.spec.transfer_packets import UPDATE_BYTES, ClearSurface, CopyBuffer, CopySurface, FillBuffer, UpdateBuffer
 from vkemu.hw.surfaces import element_size
 
-share(column_index, row_index)
+share(column_index, padded_texels, row_index)
 
 _STRIP_WIDTH = 256  # A row of tiles this wide, of the largest texels, fills half of the staging area.
+_PATTERN_BYTES = 3 << 13  # A multiple of every size of texel. Doubling a texel past it stays in the staging area.
+_FILL_VALUE_OFFSET = FillBuffer.FIELDS["value"][0]
 
 
 class _Words(Struct):
@@ -35,15 +38,40 @@ def _copy_buffer(processor: CommandProcessor, packet: CopyBuffer) -> int:
 
 
 @kernel
+def _fill(processor: CommandProcessor, address: int, length: int, item: int, item_size: int) -> int:
+    port, pattern, filled, done = processor.copy_port, address_of(processor.staging), item_size, 0
+    copy_bytes(pattern, item, item_size)
+    while 0 < filled < min(length, _PATTERN_BYTES):
+        copy_bytes(pattern + filled, pattern, filled)
+        filled *= 2
+    while done < length and not has_faulted(port):
+        size = min(length - done, _PATTERN_BYTES)
+        write(port, address + done, pattern, size)
+        done += size
+    processor.counters.copy_bytes += done
+    return 1
+
+
+@kernel
+def _tile_address(surface: Surface, x: int, y: int) -> int:
+    return surface.address + int(column_index(x) + row_index(y, surface.width)) * element_size(surface.format)
+
+
+@kernel
+def _read_tiles(port: Port, surface: Surface, x: int, y: int, host: int, size: int) -> None:
+    """Whole tiles along a row, from the one at (x, y) on. Every read of a surface comes through here."""
+    read(port, _tile_address(surface, x, y), host, size)
+
+
+@kernel
 def _copy_strip(processor: CommandProcessor, packet: CopySurface, strip_x: int, strip_y: int) -> None:
     """Copy the part of the rectangle that lies in one short row of tiles."""
     port, surface, rectangle = processor.copy_port, packet.surface, packet.rectangle
     size, tiles = element_size(surface.format), address_of(processor.staging)
     line = tiles + STAGING_BYTES // 2
     left, right = max(strip_x, rectangle.left), min(strip_x + _STRIP_WIDTH, rectangle.right)
-    strip = surface.address + (column_index(strip_x) + row_index(strip_y, surface.width)) * size
     strip_size = -(strip_x - right & -TILE_SIZE) * TILE_SIZE * size
-    read(port, strip, tiles, strip_size)
+    _read_tiles(port, surface, strip_x, strip_y, tiles, strip_size)
     for y in range(max(strip_y, rectangle.top), min(strip_y + TILE_SIZE, rectangle.bottom)):
         linear = packet.linear + (y - rectangle.top) * packet.row_pitch + (left - rectangle.left) * size
         if packet.to_surface:
@@ -60,7 +88,7 @@ def _copy_strip(processor: CommandProcessor, packet: CopySurface, strip_x: int, 
             write(port, linear, line, (right - left) * size)
         processor.counters.copy_bytes += (right - left) * size
     if packet.to_surface and not has_faulted(port):
-        write(port, strip, tiles, strip_size)
+        write(port, _tile_address(surface, strip_x, strip_y), tiles, strip_size)
 
 
 @kernel
@@ -76,8 +104,33 @@ def _copy_surface(processor: CommandProcessor, packet: CopySurface) -> int:
     return 1
 
 
+@kernel
+def _blit(processor: CommandProcessor, packet: Header) -> int:
+    port, key = processor.copy_port, at(address_of(processor.staging), Header)
+    zero_bytes(address_of(key), Header.SIZE)
+    key.opcode = packet.opcode
+    blitter = call(port.services.find_routine, port, RoutineKind.BLITTER.value, key, Header.SIZE)
+    return call(blitter, processor, packet) if blitter else 0
+
+
 def run_transfer(processor: CommandProcessor, packet: Header) -> int:
     """Returns 0 if the packet's values are illegal."""
-    if packet.opcode == CopyBuffer.OPCODE:
-        return _copy_buffer(processor, at(address_of(packet), CopyBuffer))
-    return _copy_surface(processor, at(address_of(packet), CopySurface))
+    opcode, body = packet.opcode, address_of(packet)
+    if opcode == CopyBuffer.OPCODE:
+        return _copy_buffer(processor, at(body, CopyBuffer))
+    if opcode == CopySurface.OPCODE:
+        return _copy_surface(processor, at(body, CopySurface))
+    if opcode == FillBuffer.OPCODE:
+        fill = at(body, FillBuffer)
+        return _fill(processor, fill.address, fill.length, body + _FILL_VALUE_OFFSET, 4)
+    if opcode == UpdateBuffer.OPCODE:
+        update = at(body, UpdateBuffer)
+        if update.length > UPDATE_BYTES:
+            return 0
+        return _fill(processor, update.address, update.length, address_of(update.data), update.length)
+    if opcode == ClearSurface.OPCODE:
+        clear = at(body, ClearSurface)
+        surface, size = clear.surface, element_size(clear.surface.format)
+        length = padded_texels(surface.width, surface.height) * size
+        return _fill(processor, surface.address, length, address_of(clear.texel), size) if length else 0
+    return _blit(processor, packet)

@@ -11,9 +11,10 @@ from vkemu.hw.jit.loader import Recipe
 from vkemu.hw.memory.host import HostStruct
 from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, RoutineEntry, RoutineKind, RoutineTable, Services
 from vkemu.hw.records.graphics import BlendKey, DepthKey
-from vkemu.hw.records.shader_core import TextureKey
+from vkemu.hw.records.shader_core import DecoderKey, TextureKey
 from vkemu.hw.spec.binary import ShaderHeader, Varyings
 from vkemu.hw.spec.layout import Struct
+from vkemu.hw.spec.packet import Header
 from vkemu.hw.spec.state import VertexLayout
 
 # Modules are named here, not imported: with a warm cache, neither they nor numba are ever loaded.
@@ -48,6 +49,8 @@ _GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
     RoutineKind.LATE_DEPTH: ("backend.late_depth", DepthKey),
     RoutineKind.BLEND: ("backend.blend", BlendKey),
     RoutineKind.TEXTURE: ("shader.texture_unit", TextureKey),
+    RoutineKind.BLOCK_DECODER: ("shader.blocks.decoder", DecoderKey),
+    RoutineKind.BLITTER: ("blitter", Header),
 }
 
 

@@ -1,13 +1,15 @@
 """Lays out descriptor sets, and encodes the descriptors in them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.descriptors import (
     DESCRIPTOR_SIZE,
+    Border,
     BufferDescriptor,
     Filtering,
     ImageDescriptor,
+    Reduction,
     SamplerDescriptor,
     Shape,
     Swizzle,
@@ -15,19 +17,22 @@ from vkemu.hw.spec.descriptors import (
     Wrap,
 )
 from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
-from vkemu.hw.spec.layout import Struct
+from vkemu.hw.spec.layout import Struct, round_up
 from vkemu.hw.spec.state import Compare
 from vkemu.umd.compiler.interface import Placement, Resource
 from vkemu.umd.images import MipChain
 from vkemu.umd.translate import to_hardware
 from vkemu.umd.vk import (
+    BorderColor,
     CompareOp,
     ComponentSwizzle,
+    DescriptorBindingFlag,
     DescriptorType,
     Filter,
     ImageViewType,
     SamplerAddressMode,
     SamplerMipmapMode,
+    SamplerReductionMode,
 )
 
 # A set's dynamic offsets are added to a copy of its descriptors, so the hardware has no dynamic kind.
@@ -35,6 +40,10 @@ DYNAMIC_TYPES = {
     DescriptorType.UNIFORM_BUFFER_DYNAMIC: DescriptorType.UNIFORM_BUFFER,
     DescriptorType.STORAGE_BUFFER_DYNAMIC: DescriptorType.STORAGE_BUFFER,
 }
+# What a shader takes each of these for.
+SHADER_TYPES = DYNAMIC_TYPES | {DescriptorType.INLINE_UNIFORM_BLOCK: DescriptorType.UNIFORM_BUFFER}
+RUNTIME_ARRAY_LENGTH = 1 << 17  # In an inferred layout.
+NO_FLAGS = DescriptorBindingFlag(0)
 UNSWIZZLED = ComponentSwizzle.R, ComponentSwizzle.G, ComponentSwizzle.B, ComponentSwizzle.A
 _SHAPES = {
     ImageViewType.TYPE_1D: Shape.FLAT,
@@ -47,16 +56,30 @@ _SHAPES = {
 }
 
 
-def lay_out_set(bindings: Mapping[int, tuple[DescriptorType, int]]) -> tuple[dict[int, Placement], int]:
-    """Given each binding's type and count, returns its place, and the size of the set."""
+class BindingShape(NamedTuple):
+    type: DescriptorType
+    elements: int  # Bytes, for an inline uniform block.
+    flags: DescriptorBindingFlag = NO_FLAGS
+
+    @property
+    def is_heap(self) -> bool:
+        """Which of a heap's descriptors a shader will use, or what they will be, is unknown until it runs."""
+        return bool(self.flags & (DescriptorBindingFlag.PARTIALLY_BOUND | DescriptorBindingFlag.UPDATE_AFTER_BIND))
+
+
+def lay_out_set(bindings: Mapping[int, BindingShape]) -> tuple[dict[int, Placement], int]:
+    """Each binding's place, and the size of the set. An inline block is a buffer's descriptor, and then its bytes."""
     placements, size = {}, 0
-    for binding, (kind, count) in sorted(bindings.items()):
-        if kind >= DescriptorType.INPUT_ATTACHMENT:
-            raise UnsupportedError(f"DescriptorType.{kind.name}")
-        placements[binding] = Placement(
-            size, (1 + (kind is DescriptorType.COMBINED_IMAGE_SAMPLER)) * DESCRIPTOR_SIZE, count
-        )
-        size += placements[binding].stride * count
+    for binding, (kind, count, flags) in sorted(bindings.items()):
+        if kind is DescriptorType.INLINE_UNIFORM_BLOCK:
+            placements[binding] = Placement(size, DESCRIPTOR_SIZE, 1)
+            size += DESCRIPTOR_SIZE + round_up(count, DESCRIPTOR_SIZE)
+            continue
+        is_variable = DescriptorBindingFlag.VARIABLE_DESCRIPTOR_COUNT in flags
+        size += is_variable * DESCRIPTOR_SIZE
+        stride = (1 + (kind is DescriptorType.COMBINED_IMAGE_SAMPLER)) * DESCRIPTOR_SIZE
+        placements[binding] = Placement(size, stride, count, bool(flags), is_variable)
+        size += stride * count
     return placements, size
 
 
@@ -127,11 +150,17 @@ def encode_texel_buffer(address: int, texels: int, format: TexelFormat) -> bytes
     )
 
 
-def inferred_sets(resources: Iterable[Resource]) -> dict[int, dict[int, tuple[DescriptorType, int]]]:
-    """Each set's bindings, with their types and counts. Where resources share a binding, the longest decides."""
-    sets: dict[int, dict[int, tuple[DescriptorType, int]]] = {}
-    for each in sorted(resources, key=lambda each: each.elements):
-        sets.setdefault(each.set, {})[each.binding] = each.type, each.elements
+def inferred_sets(resources: Iterable[Resource]) -> dict[int, dict[int, BindingShape]]:
+    """Each set's bindings. Where resources share one, the longest decides. A runtime array gets every flag it can."""
+    sets: dict[int, dict[int, BindingShape]] = {}
+    resources = sorted(resources, key=lambda each: (not each.elements, each.elements))
+    for each in resources:
+        shape = BindingShape(each.type, each.elements)
+        if not each.elements:
+            is_last = all(other.binding <= each.binding for other in resources if other.set == each.set)
+            left_out = NO_FLAGS if is_last else DescriptorBindingFlag.VARIABLE_DESCRIPTOR_COUNT
+            shape = BindingShape(each.type, RUNTIME_ARRAY_LENGTH, ~left_out)
+        sets.setdefault(each.set, {})[each.binding] = shape
     return sets
 
 
@@ -151,6 +180,11 @@ def encode_sampler(
     compare_op: CompareOp,
     lod_bias: float,
     lod_range: tuple[float, float],
+    *,
+    max_anisotropy: float,
+    border: BorderColor,
+    reduction: SamplerReductionMode,
+    unnormalised: bool,
 ) -> bytes:
     filtering = Filtering(
         magnify_linear=filters[0] == Filter.LINEAR,
@@ -158,8 +192,19 @@ def encode_sampler(
         mip_linear=mipmap_mode == SamplerMipmapMode.LINEAR,
         wrap=[to_hardware(Wrap, mode) for mode in address_modes],
         compare=to_hardware(Compare, compare_op),
+        border=Border[border.name.split("_", 1)[1]],
+        reduction=to_hardware(Reduction, reduction),
+        unnormalised=unnormalised,
+        anisotropic=max_anisotropy > 1,
     )
     low, high = lod_range
     return _padded(
-        SamplerDescriptor(tag=Tag.SAMPLER, filtering=filtering, lod_bias=lod_bias, min_lod=low, max_lod=high)
+        SamplerDescriptor(
+            tag=Tag.SAMPLER,
+            filtering=filtering,
+            lod_bias=lod_bias,
+            min_lod=low,
+            max_lod=high,
+            max_anisotropy=max_anisotropy,
+        )
     )

@@ -30,6 +30,8 @@ class RoutineKind(IntEnum):
     LATE_DEPTH = 5  # DepthKey
     BLEND = 6  # BlendKey
     TEXTURE = 7  # TextureKey
+    BLOCK_DECODER = 32  # DecoderKey. This one is a unit, too large to compile before it is needed.
+    BLITTER = 33  # Header, with only the opcode.
 
 
 class RoutineEntry(Struct):

@@ -246,6 +246,7 @@ class CommandProcessor(Struct):
     kernel_port: Port
     port: Port
     copy_port: Port
+    copy_core: ShaderCore  # The blitter uses its texture unit.
     batch: Address
     counters: Counters
     ring_base: I64

@@ -1,10 +1,11 @@
 """The state of a shader core and its texture unit."""
 
+from enum import IntEnum
 from typing import Annotated
 
 from vkemu.hw.records.common import Port
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE
-from vkemu.hw.spec.descriptors import Filtering, Shape
+from vkemu.hw.spec.descriptors import Filtering, Shape, Swizzle
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.immediates import SLOT_COUNT, System
 from vkemu.hw.spec.layout import F32, I32, I64, U8, U32, Address, Struct
@@ -15,13 +16,41 @@ from vkemu.hw.spec.limits import (
 )
 
 DESCRIPTOR_CACHE_ENTRIES = 64
+CACHED_BLOCKS = 128
 
 
 class TextureKey(Struct):
     operation: U8  # A `Texture`, with its flags.
     format: TexelFormat
     shape: Shape
+    multisampled: U8
+    swizzle: Annotated[list[Swizzle], 4]
     filtering: Filtering
+
+
+class BlockFamily(IntEnum):
+    BC1_TO_5 = 0
+    BC6H = 1
+    BC7 = 2
+
+
+class DecoderKey(Struct):
+    family: BlockFamily
+
+
+class BlockDecoder(Struct):
+    data: Annotated[list[U8], 16 + 8]  # The block, and room for a load that starts in its last byte.
+    position: I64  # In bits.
+    values: Annotated[list[I64], 24]  # End points, or a palette.
+
+
+class DecodedBlock(Struct):
+    texels: Annotated[list[I64], 16]  # Row by row. The format's `channels` say where their bits are.
+
+
+class BlockCache(Struct):
+    tags: Annotated[list[I32], CACHED_BLOCKS]  # A block's offset in its image, plus one.
+    blocks: Annotated[list[DecodedBlock], CACHED_BLOCKS]
 
 
 class Lanes(Struct):
@@ -49,10 +78,16 @@ class TextureEntry(Struct):
     height: I32
     slices: I32
     last_level: I32
+    samples: I32
+    format: I32
+    element_size: I32
     lod_bias: F32
     min_lod: F32
     max_lod: F32
+    max_anisotropy: F32
     level_offsets: Annotated[list[I32], 16]
+    decode_block: Address  # These two serve compressed formats.
+    block_cache: BlockCache
 
 
 class Wave(Struct):
@@ -78,10 +113,11 @@ class ShaderCore(Struct):
     system: Annotated[list[U32], len(System)]
     inputs: Annotated[list[Lanes], SLOT_COUNT]
     outputs: Annotated[list[Lanes], SLOT_COUNT]
-    operands: Annotated[list[Lanes], 8]  # A load's or a sample's arguments go in, and its results come out.
+    operands: Annotated[list[Lanes], 12]  # A load's or a sample's arguments go in, and its results come out.
     descriptor_data: Annotated[list[U8], 128]
     lane_offsets: Annotated[list[I32], WAVE_LANES]
     lane_data: Annotated[list[U8], WAVE_LANES * 16]
+    block_decoder: BlockDecoder
     buffers: Annotated[list[BufferEntry], DESCRIPTOR_CACHE_ENTRIES]
     textures: Annotated[list[TextureEntry], DESCRIPTOR_CACHE_ENTRIES]
     shared: Annotated[list[U8], MAX_SHARED_BYTES + 128]  # Addresses wrap, and a load may run a little past the end.

@@ -2,17 +2,19 @@
 
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, share, zero_bytes
 from vkemu.hw.memory.port import read, report_fault
-from vkemu.hw.records.common import RoutineKind
-from vkemu.hw.records.shader_core import BufferEntry, ShaderCore, TextureEntry, TextureKey
+from vkemu.hw.records.common import Bytes, RoutineKind
+from vkemu.hw.records.shader_core import CACHED_BLOCKS, BufferEntry, DecoderKey, ShaderCore, TextureEntry, TextureKey
 from vkemu.hw.spec.descriptors import (
     DESCRIPTOR_SIZE,
     MAX_RESOURCE_BYTES,
+    NO_DESCRIPTOR,
     BufferDescriptor,
     ImageDescriptor,
     SamplerDescriptor,
     Shape,
     Tag,
 )
+from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.immediates import TEXTURE_MASK, Texture
 from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SURFACE_SIZE
 from vkemu.hw.spec.registers import FaultKind
@@ -22,9 +24,15 @@ from vkemu.hw.surfaces import block_side, element_size
 share(padded_texels)
 
 
+@kernel
+def _fetch(core: ShaderCore, handle: int, host: int) -> None:
+    zero_bytes(host, DESCRIPTOR_SIZE)
+    read(core.port, handle, host, DESCRIPTOR_SIZE if handle < NO_DESCRIPTOR else 0)
+
+
 def fill_buffer_entry(core: ShaderCore, entry: BufferEntry, handle: int) -> int:
     descriptor = at(address_of(core.descriptor_data), BufferDescriptor)
-    read(core.port, handle, address_of(descriptor), DESCRIPTOR_SIZE)
+    _fetch(core, handle, address_of(descriptor))
     if descriptor.tag != Tag.BUFFER.value or descriptor.size > MAX_RESOURCE_BYTES:
         report_fault(core.port, FaultKind.ILLEGAL_DESCRIPTOR.value, handle)
         descriptor.size = 0
@@ -70,15 +78,24 @@ def _lay_out_levels(entry: TextureEntry, image: ImageDescriptor) -> int:
     return size if size <= MAX_RESOURCE_BYTES else 0
 
 
+@kernel
+def _prepare_blocks(core: ShaderCore, entry: TextureEntry, format: int, key: int) -> None:
+    family = (format >= TexelFormat.BC6H_UFLOAT_BLOCK.value) + (format >= TexelFormat.BC7_UNORM_BLOCK.value)
+    at(key, Bytes).items[0] = family
+    find_routine = core.port.services.find_routine
+    entry.decode_block = call(find_routine, core.port, RoutineKind.BLOCK_DECODER.value, key, DecoderKey.SIZE)
+    entry.routine = entry.routine if entry.decode_block else 0
+    zero_bytes(address_of(entry.block_cache.tags), 4 * CACHED_BLOCKS)
+
+
 def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int, use: int) -> int:
     """`use` is the operation << 32 | the sampler's handle. Leaves the entry's routine 0 after a fault."""
     port, data = core.port, address_of(core.descriptor_data)
     image, sampler = at(data, ImageDescriptor), at(data + DESCRIPTOR_SIZE, SamplerDescriptor)
     operation, sampler_handle = use >> 32, use & 0xFFFFFFFF
     filters = operation & TEXTURE_MASK < Texture.LOAD.value
-    read(port, image_handle, address_of(image), DESCRIPTOR_SIZE)
-    zero_bytes(address_of(sampler), DESCRIPTOR_SIZE)
-    read(port, sampler_handle, address_of(sampler), DESCRIPTOR_SIZE if filters else 0)
+    _fetch(core, image_handle, address_of(image))
+    _fetch(core, sampler_handle if filters else NO_DESCRIPTOR, address_of(sampler))
     entry.tag = core.item | image_handle
     entry.sampler = use
     entry.routine = 0
@@ -86,15 +103,19 @@ def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int,
     if size and (sampler.tag == Tag.SAMPLER.value or not filters):
         key = at(data + 2 * DESCRIPTOR_SIZE, TextureKey)
         key.operation, key.format, key.shape = operation, image.format, image.shape
-        key.filtering = sampler.filtering
+        key.multisampled, key.swizzle, key.filtering = image.samples > 1, image.swizzle, sampler.filtering
         entry.routine = call(port.services.find_routine, port, RoutineKind.TEXTURE.value, key, TextureKey.SIZE)
+    if entry.routine and block_side(image.format) > 1:
+        _prepare_blocks(core, entry, image.format, data + 2 * DESCRIPTOR_SIZE)
     if not entry.routine:
         report_fault(port, FaultKind.ILLEGAL_DESCRIPTOR.value, sampler_handle if size and filters else image_handle)
         return 0
     entry.address = image.address
     entry.span = call(port.services.span, port, image.address, size, operation == Texture.STORE.value)
     entry.width, entry.height, entry.slices = image.width, image.height, image.slice_count
-    entry.last_level = image.levels - 1
+    entry.last_level, entry.samples = image.levels - 1, image.samples
+    entry.format, entry.element_size = image.format, element_size(image.format)
+    entry.max_anisotropy = sampler.max_anisotropy
     entry.lod_bias, entry.min_lod, entry.max_lod = sampler.lod_bias, sampler.min_lod, sampler.max_lod
     return 0
 

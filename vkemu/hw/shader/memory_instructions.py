@@ -102,8 +102,13 @@ class MemoryInstructions:
     def sample(self, instruction: Instruction, *sources: Value) -> list[Value]:
         return self._texture_call(instruction, instruction.immediate, sources[:2], sources[2:])
 
+    sample_clamped = sample_gradient = sample
+
     def load_image(self, instruction: Instruction, image: Value, *sources: Value) -> list[Value]:
         return self._texture_call(instruction, Texture.LOAD, [image], sources)
+
+    def load_attachment(self, instruction: Instruction, image: Value, *sources: Value) -> list[Value]:
+        return self._texture_call(instruction, Texture.ATTACHMENT, [image], sources)
 
     def store_image(self, instruction: Instruction, image: Value, *sources: Value) -> None:
         self._texture_call(instruction, Texture.STORE, [image], sources)

@@ -1,5 +1,7 @@
 """Where an image's texels are, and the texture unit's operations that do not filter."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value
@@ -7,33 +9,30 @@ from vkemu.hw.jit.routine import Routine, gather
 from vkemu.hw.memory import texels
 from vkemu.hw.memory.window import Window
 from vkemu.hw.records.shader_core import ShaderCore, TextureEntry, TextureKey
-from vkemu.hw.spec.descriptors import Shape
-from vkemu.hw.spec.formats import LAYOUTS
+from vkemu.hw.shader.block_cache import read_compressed
+from vkemu.hw.spec.descriptors import Shape, Swizzle
+from vkemu.hw.spec.formats import BLOCK_SIDE, LAYOUTS
 from vkemu.hw.spec.immediates import NO_ADDRESS, Texture
 from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.tiling import column_index, padded_texels, row_index
 
 
 class Level(NamedTuple):
-    """One mip level for each lane. A texel's byte offset is the sum of its column's, its row's and its slice's."""
+    """One mip level for each lane."""
 
+    number: Value
     width: Value
     height: Value
     slices: Value
     start: Value
-    texel_size: int
 
-    def column(self, x: Value) -> Value:
-        offset: Value = column_index(x) * self.texel_size
-        return offset
 
-    def row(self, y: Value) -> Value:
-        offset: Value = row_index(y, self.width) * self.texel_size + self.start
-        return offset
+class Place(NamedTuple):
+    """One texel for each lane."""
 
-    def slice(self, z: Value) -> Value:
-        offset: Value = z * padded_texels(self.width, self.height) * self.texel_size
-        return offset
+    x: Value
+    y: Value
+    slice: Value | None = None
 
 
 class ImageRoutine:
@@ -41,6 +40,8 @@ class ImageRoutine:
 
     def __init__(self, key: TextureKey) -> None:
         self.key, self.layout = key, LAYOUTS[key.format]
+        if self.layout.is_compressed and key.shape is Shape.BUFFER:
+            raise ValueError("a texel buffer cannot be compressed")
         self.routine = Routine(ShaderCore, TextureEntry, int)
         self.core, self.entry, lanes = self.routine.arguments
         self.active = lanes.to(U32).view(BOOL)
@@ -54,6 +55,10 @@ class ImageRoutine:
         for index, result in enumerate(results):
             self.core.operands[index].lanes.assign(result.spread(WAVE_LANES))
 
+    def swizzled(self, color: list[Value]) -> list[Value]:
+        sources = [*color, color[0].match(0)[1], color[0].match(1)[1]]
+        return [sources[Swizzle(each)] for each in self.key.swizzle]
+
     def level(self, number: Value) -> Level:
         """The numbers must be those of levels that exist."""
         entry = self.entry
@@ -62,32 +67,80 @@ class ImageRoutine:
             start.set(gather(entry.level_offsets.host, number * 4, I32))
         width, height, depth = ((side >> number).maximum(1) for side in (entry.width, entry.height, entry.slices))
         slices = depth if self.key.shape is Shape.VOLUME else entry.slices.spread(WAVE_LANES)
-        return Level(width, height, slices, start.get(), self.layout.size)
+        return Level(number, width, height, slices, start.get())
+
+    def offsets(self, level: Level, places: Sequence[Place]) -> list[Value]:
+        """Of each place's texel or block. It is the sum of its column's, its row's and its slice's."""
+        size, shift = self.layout.size, self.layout.block_side.bit_length() - 1
+        if self.key.shape is Shape.BUFFER:
+            return [place.x * size for place in places]
+        width, height = ((side + (1 << shift) - 1) >> shift for side in (level.width, level.height))
+        slice_size = padded_texels(width, height) * size
+        column = cache(lambda x: column_index(x >> shift) * size)  # Neighbouring places share these.
+        row = cache(lambda y: row_index(y >> shift, width) * size + level.start)
+        return [column(x) + row(y) + (0 if z is None else z * slice_size) for x, y, z in places]
+
+    def read(self, level: Level, places: Sequence[Place], inside: Value | None = None) -> list[list[Value]]:
+        """The words of the texels, which `texels.unpack` takes. Every read of an image comes through here.
+
+        Lanes that are not `inside` get zeros. Without that mask, the places of all lanes must be in the level.
+        """
+        offsets = self.offsets(level, places)
+        if self.layout.is_compressed:
+            mask, last = self.active if inside is None else inside, BLOCK_SIDE - 1
+            return [
+                read_compressed(
+                    self.window, self.entry, self.layout, level.number, at, x & last | (y & last) << 2, mask
+                )
+                for at, (x, y, _) in zip(offsets, places, strict=True)
+            ]
+        if inside is None:
+            return self.window.gather_taps(offsets, self.layout.size, self.active)
+        return [self.window.gather(each, self.layout.size, inside) for each in offsets]
 
 
 def generate_unfiltered(key: TextureKey) -> str:
     """Outside the image, a load gives zeros and a store does nothing."""
     unit, operation = ImageRoutine(key), Texture(key.operation)
-    layout, last_level = unit.layout, unit.entry.last_level
-    number = {Texture.LOAD: unit.operand(3), Texture.SIZE: unit.operand(0)}.get(
-        operation, unit.routine.constant(0, I32, WAVE_LANES)
-    )
-    level = unit.level(number.clamp(0, last_level))
     if operation is Texture.SIZE:
-        unit.write([level.width, level.height, level.slices, last_level + 1])
+        return _query_size(unit)
+    layout, entry, loads = unit.layout, unit.entry, operation in (Texture.LOAD, Texture.ATTACHMENT)
+    if layout.is_compressed and not loads:
+        raise ValueError("a compressed image cannot be written")
+    x, y, z, level_or_sample = (unit.operand(index) for index in range(4))
+    number, inside = unit.routine.constant(0, I32, WAVE_LANES), unit.active
+    if loads and key.multisampled:
+        inside &= _below(level_or_sample, entry.samples) & _below(z, entry.slices)
+        z = z * entry.samples + level_or_sample
+    elif loads:
+        inside &= _below(level_or_sample, entry.last_level + 1)
+        number = level_or_sample.clamp(0, entry.last_level)
+    level, place = unit.level(number), Place(x, y, z)
+    inside &= _below(x, level.width) & _below(y, level.height) & _below(z, level.slices)
+    if loads:
+        unit.write(unit.swizzled(texels.unpack(layout, *unit.read(level, [place], inside))))
         return unit.routine.finish()
-
-    x, y, z = (unit.operand(index) for index in range(3))
-    inside = unit.active
-    for coordinate, side in ((x, level.width), (y, level.height), (z, level.slices), (number, last_level + 1)):
-        inside &= coordinate.view(U32) < side.view(U32)
-    offsets = x * layout.size if key.shape is Shape.BUFFER else level.column(x) + level.row(y) + level.slice(z)
-    if operation is Texture.LOAD:
-        unit.write(texels.unpack(layout, unit.window.gather(offsets, layout.size, inside)))
-    elif operation is Texture.STORE:
+    (offsets,) = unit.offsets(level, [place])
+    if operation is Texture.STORE:
         color = [unit.operand(3 + component) for component in range(4)]
         unit.window.scatter(offsets, layout.size, texels.pack(layout, color), inside)
     else:
-        address = inside.select(unit.entry.address + offsets.to(I64), NO_ADDRESS)
+        address = inside.select(entry.address + offsets.to(I64), NO_ADDRESS)
         unit.write([address.to(U32), (address >> 32).to(U32)])
+    return unit.routine.finish()
+
+
+def _below(coordinate: Value, limit: Value) -> Value:
+    """A negative coordinate is not."""
+    return coordinate.view(U32) < limit.view(U32)
+
+
+def _query_size(unit: ImageRoutine) -> str:
+    entry = unit.entry
+    level = unit.level(unit.operand(0).clamp(0, entry.last_level))
+    if unit.key.multisampled:
+        unit.write([level.width, level.height, entry.slices // entry.samples, entry.samples])
+    else:
+        layers = level.slices // 6 if unit.key.shape is Shape.CUBE_ARRAY else level.slices
+        unit.write([level.width, level.height, layers, entry.last_level + 1])
     return unit.routine.finish()

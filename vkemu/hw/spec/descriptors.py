@@ -14,6 +14,9 @@ from vkemu.hw.spec.state import Compare
 DESCRIPTOR_BITS = 5
 DESCRIPTOR_SIZE = 1 << DESCRIPTOR_BITS
 HANDLE_LIMIT = 1 << 32
+NO_DESCRIPTOR = HANDLE_LIMIT - 2 * DESCRIPTOR_SIZE  # Handles from here on are illegal. An index past a heap gives one.
+MAX_ANISOTROPY = 16
+MAX_LOD_BIAS = 16
 MAX_RESOURCE_BYTES = (1 << 31) - 1  # Offsets within a buffer range or an image are signed 32-bit numbers.
 
 
@@ -30,6 +33,24 @@ class Wrap(IntEnum):
     REPEAT = 0
     MIRRORED_REPEAT = 1
     CLAMP_TO_EDGE = 2
+    CLAMP_TO_BORDER = 3
+    MIRROR_CLAMP_TO_EDGE = 4
+
+
+class Border(IntEnum):
+    """As floats or as integers, whichever the image's format gives."""
+
+    TRANSPARENT_BLACK = 0
+    OPAQUE_BLACK = 1
+    OPAQUE_WHITE = 2
+
+
+class Reduction(IntEnum):
+    """How a filter combines the texels that have any weight."""
+
+    WEIGHTED_AVERAGE = 0
+    MIN = 1
+    MAX = 2
 
 
 class BufferDescriptor(Struct):
@@ -85,7 +106,11 @@ class Filtering(Struct):
     minify_linear: U8
     mip_linear: U8
     wrap: Annotated[list[Wrap], 3]
-    compare: Compare
+    compare: Compare = Compare.NEVER
+    border: Border = Border.TRANSPARENT_BLACK
+    reduction: Reduction = Reduction.WEIGHTED_AVERAGE
+    unnormalised: U8 = 0  # Coordinates count texels.
+    anisotropic: U8 = 0
 
 
 class SamplerDescriptor(Struct):
@@ -93,6 +118,7 @@ class SamplerDescriptor(Struct):
 
     tag: Tag
     filtering: Filtering
-    lod_bias: F32
-    min_lod: F32
-    max_lod: F32
+    lod_bias: F32 = 0.0
+    min_lod: F32 = 0.0
+    max_lod: F32 = 0.0
+    max_anisotropy: F32 = 1.0

@@ -78,7 +78,7 @@ NO_ADDRESS = -1  # What `image_address` gives outside the image. An atomic there
 
 
 class Texture(IntEnum):
-    """What the texture unit is to do. The first six are `sample`'s, and may have the two flags below."""
+    """What the texture unit is to do. Those before LOAD take a sampler, and may have the two flags below."""
 
     BIAS = 0  # The level of detail is that of the quad's coordinates, plus the source.
     LOD = 1
@@ -86,10 +86,14 @@ class Texture(IntEnum):
     GATHER_G = 3
     GATHER_B = 4
     GATHER_A = 5
-    LOAD = 6
-    STORE = 7
-    ADDRESS = 8
-    SIZE = 9
+    QUERY_LOD = 6  # Gives the level that would be read, and the level of detail before its clamps.
+    CLAMPED_BIAS = 7
+    GRADIENT = 8
+    LOAD = 9
+    STORE = 10
+    ADDRESS = 11
+    SIZE = 12
+    ATTACHMENT = 13  # A load from an input attachment.
 
 
 TEXTURE_MASK, COMPARE, OFFSET = 15, 16, 32
@@ -126,6 +130,15 @@ def _names(kind: type[IntEnum]) -> dict[int, str]:
     return {int(each): each.name.lower() for each in kind}
 
 
+def _samplings(*operations: Texture) -> dict[int, str]:
+    return {
+        op | compare | offset: op.name.lower() + ".compare" * bool(compare) + ".offset" * bool(offset)
+        for op in operations
+        for compare in (0, COMPARE)
+        for offset in (0, OFFSET)
+    }
+
+
 SLOTS = _names(Slot) | {slot: f"location{slot // 4}.{'xyzw'[slot % 4]}" for slot in range(Slot.POSITION)}
 SLOTS |= {Slot.POSITION + part: f"position.{letter}" for part, letter in enumerate("xyzw")}
 SLOTS |= {Slot.DISTANCES + index: f"distance{index}" for index in range(MAX_DISTANCES)}
@@ -136,12 +149,8 @@ SYSTEM_VALUES, WIDTHS = _names(System), _names(Width)
 SWIZZLES = {bits: "lanes:" + "".join(str(bits >> 2 * lane & 3) for lane in range(4)) for bits in range(256)}
 SCANS = {Scan(op, mode).encode(): f"{op}.{mode}" for op in SCAN_OPERATIONS for mode in _SCAN_MODES}
 ATOMICS = {space << ATOMIC_SPACE_SHIFT | op: f"{space.name}.{op.name}".lower() for space in Space for op in Atomic}
-SAMPLINGS = {
-    op | compare | offset: op.name.lower() + ".compare" * bool(compare) + ".offset" * bool(offset)
-    for op in list(Texture)[: Texture.LOAD]
-    for compare in (0, COMPARE)
-    for offset in (0, OFFSET)
-}
+SAMPLINGS = _samplings(*list(Texture)[: Texture.CLAMPED_BIAS])
+CLAMPED_SAMPLINGS, GRADIENT_SAMPLINGS = _samplings(Texture.CLAMPED_BIAS), _samplings(Texture.GRADIENT)
 WAITS = {
     each << COUNTER_SHIFT | left: f"{each.name.lower()}:{left}"
     for each in Counter

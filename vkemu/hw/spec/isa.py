@@ -191,11 +191,20 @@ _declare(0x8A, "atomic", "uuqq>q", Pipe.MEMORY, "update the place a, b with c, c
          immediates=names.ATOMICS, short=True, effect=True, **_VECTOR)
 
 _declare(0x90, "sample", "uufffffu>uuuu", Pipe.TEXTURE,
-         "filter image a with sampler b at c, d, e; f is the level or bias, g the reference, h three byte offsets",
-         immediates=names.SAMPLINGS, **_VECTOR)
-_declare(0x91, "load_image", "uiiii>uuuu", Pipe.TEXTURE, "read texel b, c, d of level e of image a", **_VECTOR)
-_declare(0x92, "store_image", "uiiiuuuu>", Pipe.TEXTURE, "write e, f, g, h to texel b, c, d of image a", effect=True)
-_declare(0x93, "image_address", "uiii>uu", Pipe.TEXTURE, "the address of texel b, c, d of image a", **_VECTOR)
-_declare(0x94, "image_size", "ui>uuuu", Pipe.TEXTURE, "width, height and slices of level b of image a, and its levels",
-         **_VECTOR)
+         "filter image a with sampler b at c, d, e; f is the level or bias, g the reference, "
+         "h three byte offsets or a cube's layer", immediates=names.SAMPLINGS, **_VECTOR)
+_declare(0x91, "load_image", "uiiii>uuuu", Pipe.TEXTURE,
+         "read texel b, c, d of image a; e is the level, or the sample if there are several", **_VECTOR)
+_declare(0x92, "store_image", "uiiiuuuu>", Pipe.TEXTURE,
+         "write e, f, g, h to texel b, c of slice d of image a; each sample is a slice", effect=True)
+_declare(0x93, "image_address", "uiii>uu", Pipe.TEXTURE, "the address of texel b, c of slice d of image a", **_VECTOR)
+_declare(0x94, "image_size", "ui>uuuu", Pipe.TEXTURE,
+         "width, height and layers or depth of level b of image a, and its levels or samples", **_VECTOR)
+_declare(0x95, "sample_clamped", "uufffffuf>uuuu", Pipe.TEXTURE, "`sample` with a bias; i is the least level of detail",
+         immediates=names.CLAMPED_SAMPLINGS, **_VECTOR)
+_declare(0x96, "sample_gradient", "uufffffuffffff>uuuu", Pipe.TEXTURE,
+         "`sample`, where the coordinates step by i, j, k in x and l, m, n in y; f is the least level of detail",
+         immediates=names.GRADIENT_SAMPLINGS, **_VECTOR)
+_declare(0x97, "load_attachment", "uiiii>uuuu", Pipe.TEXTURE,
+         "read sample e of pixel b, c of layer d of the input attachment a", **_VECTOR)
 # fmt: on

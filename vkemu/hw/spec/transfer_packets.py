@@ -1,8 +1,13 @@
 """The packets that the command processor hands to the copy unit."""
 
-from vkemu.hw.spec.layout import I64, U32, Address
+from typing import Annotated
+
+from vkemu.hw.spec.descriptors import ImageDescriptor, SamplerDescriptor
+from vkemu.hw.spec.layout import F32, I64, U8, U16, U32, Address
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.state import Rectangle, Surface
+
+UPDATE_BYTES = 256
 
 
 class CopyBuffer(Packet, opcode=0x40):
@@ -21,3 +26,48 @@ class CopySurface(Packet, opcode=0x41):
     linear: Address
     row_pitch: U32
     to_surface: U32
+
+
+class FillBuffer(Packet, opcode=0x42):
+    """Repeat a word."""
+
+    address: Address
+    length: I64
+    value: U32
+
+
+class UpdateBuffer(Packet, opcode=0x43):
+    """Write the first `length` bytes of `data`."""
+
+    address: Address
+    length: U32
+    data: Annotated[list[U8], UPDATE_BYTES]
+
+
+class ClearSurface(Packet, opcode=0x44):
+    """Set every texel of a surface."""
+
+    surface: Surface
+    texel: Annotated[list[U8], 16]
+
+
+class CopyImage(Packet, opcode=0x45):
+    """Fill a rectangle of each slice of `destination` with texels of `source`: the mean of their first `samples`."""
+
+    source: ImageDescriptor
+    destination: ImageDescriptor
+    rectangle: Rectangle
+    source_x: U16
+    source_y: U16
+    samples: U8
+
+
+class BlitImage(Packet, opcode=0x46):
+    """Fill a rectangle of each slice of `destination` by sampling `source`, from `origin` on in steps of a texel."""
+
+    source: ImageDescriptor
+    sampler: SamplerDescriptor
+    destination: ImageDescriptor
+    rectangle: Rectangle
+    origin: Annotated[list[F32], 3]
+    step: Annotated[list[F32], 3]

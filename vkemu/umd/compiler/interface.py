@@ -15,9 +15,11 @@ class Resource(NamedTuple):
     set: int
     binding: int
     type: DescriptorType
-    elements: int
+    elements: int  # 0 for a runtime array.
     written: bool = False
     least_bytes: int = 0  # What a buffer block needs, with no elements in its runtime array.
+    image: str = ""  # An image's kind, such as 2DArray, if the shader says.
+    texels: str = ""  # And what it gives: float, int or uint.
 
 
 class Placement(NamedTuple):
@@ -26,6 +28,8 @@ class Placement(NamedTuple):
     offset: int
     stride: int
     elements: int
+    is_heap: bool = False  # An index past the end is an error, and is not clamped.
+    is_variable: bool = False  # The set has its own number of elements, in a word one descriptor before them.
 
 
 @dataclass

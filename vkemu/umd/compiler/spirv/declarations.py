@@ -74,9 +74,10 @@ def _make_type(values: Values, op: Op) -> Type:
             return Type("pointer", (values.type(operands[1]),), bits=64, storage=storage, decorations=decorations)
         case "Image":
             dimension = enumerant("Dim", operands[1])
-            if dimension not in ("1D", "2D", "3D", "Buffer") or operands[4]:
-                raise UnsupportedError(f"{'multisampled' if operands[4] else dimension} images")
-            return Type("image", image=ImageTraits(dimension, bool(operands[3]), operands[5] == 2))
+            if dimension not in ("1D", "2D", "3D", "Cube", "Buffer", "SubpassData"):
+                raise UnsupportedError(f"{dimension} images")
+            arrayed, multisampled, texels = bool(operands[3]), bool(operands[4]), values.type(operands[0]).kind
+            return Type("image", image=ImageTraits(dimension, arrayed, operands[5] == 2, multisampled, texels))
         case "SampledImage":
             return Type("sampled_image", image=values.type(operands[0]).image)
     raise UnsupportedError(f"Op{op.name}")

@@ -1,13 +1,11 @@
 """The instructions on images. The hardware takes three coordinates, and an array's layer is always the third."""
 
 from collections.abc import Sequence
-from functools import reduce
 
-from vkemu.errors import UnsupportedError
-from vkemu.hw.spec.immediates import COMPARE, OFFSET, Texture
+from vkemu.hw.spec.binary import Stage
+from vkemu.hw.spec.immediates import COMPARE, OFFSET, Slot, System, Texture
 from vkemu.umd.compiler.builder import Pair, Scalar, words
 from vkemu.umd.compiler.ir import ZERO, Constant
-from vkemu.umd.compiler.spirv.arithmetic import dot
 from vkemu.umd.compiler.spirv.memory import MemoryPointer
 from vkemu.umd.compiler.spirv.module import Op
 from vkemu.umd.compiler.spirv.numbers import join_bits, narrow, widen
@@ -16,7 +14,8 @@ from vkemu.umd.compiler.spirv.values import Handler, Values
 
 # Image operands in the order of their bits, each with the number of ids that it takes. Later ones change nothing here.
 _OPERANDS = {"Bias": 1, "Lod": 1, "Grad": 2, "ConstOffset": 1, "Offset": 1, "ConstOffsets": 1, "Sample": 1, "MinLod": 1}
-_AXES = {"1D": 1, "Buffer": 1, "2D": 2, "3D": 3}
+_AXES = {"1D": 1, "Buffer": 1, "2D": 2, "SubpassData": 2, "3D": 3, "Cube": 3}
+_INSTRUCTIONS = {Texture.CLAMPED_BIAS: "sample_clamped", Texture.GRADIENT: "sample_gradient"}
 
 
 class _Use:
@@ -35,8 +34,6 @@ class _Use:
             if mask >> bit & 1
         }
         self.offset = self.options.get("ConstOffset") or self.options.get("Offset")
-        if unsupported := self.options.keys() & {"Sample", "MinLod"}:
-            raise UnsupportedError(f"the image operand {min(unsupported)}")
 
     def numbers(self, id: int) -> list[Scalar]:
         type, scalars = self.values.data(id)
@@ -45,41 +42,50 @@ class _Use:
             for x, leaf in zip(scalars, type.leaves, strict=True)
         ]
 
+    def option(self, name: str) -> Scalar:
+        return self.options.get(name, [ZERO])[0]
+
+    def padded(self, parts: Sequence[Scalar], unused: Scalar = ZERO) -> list[Scalar]:
+        return [*parts[: self.axes], unused, unused][:3]
+
     def place(self, coordinates: Sequence[Scalar], unused: Scalar) -> list[Scalar]:
-        three = [*coordinates[: self.axes], unused, unused][:3]
-        return [*three[:2], coordinates[self.axes]] if self.traits.arrayed else three
+        three = self.padded(coordinates, unused)
+        return [*three[:2], coordinates[self.axes]] if self.traits.arrayed and self.axes < 3 else three
 
     def texel(self, id: int) -> list[Scalar]:
+        """Of a cube, the third coordinate counts faces through all its layers."""
         coordinates = self.numbers(id)
         for axis, step in enumerate(self.offset or ()):
             coordinates[axis] = self.b.iadd(coordinates[axis], step)
         return self.place(coordinates, ZERO)
 
+    def texel_in_slice(self, id: int, sample: Scalar) -> list[Scalar]:
+        """For the instructions that take each sample as a slice. What is out of range stays so."""
+        b, (x, y, layer) = self.b, self.texel(id)
+        if not self.traits.multisampled:
+            return [x, y, layer]
+        *_, layers, samples = self.size(ZERO)
+        is_inside = b.and_(b.ult(sample, samples), b.ult(layer, layers))
+        return [x, y, b.select(is_inside, b.iadd(b.imul(layer, samples), sample), -1)]
+
     def size(self, level: Scalar) -> Sequence[Scalar]:
         return self.b.emit("image_size", self.handles[0], level, results=4)
 
-    def lod_of(self, gradients: Sequence[Scalar]) -> Scalar:
-        """From the coordinates' steps in x, then in y."""
-        b, sides = self.b, [self.b.i2f(side) for side in self.size(ZERO)[: self.axes]]
-        steps = [
-            [b.fmul(*pair) for pair in zip(gradients[start : start + self.axes], sides, strict=True)]
-            for start in (0, self.axes)
-        ]
-        return b.fmul(b.log2(reduce(b.fmax, [dot(b, step, step) for step in steps])), 0.5)
-
     def sample(
         self,
-        place: list[Scalar],
-        operation: int,
-        lod: Scalar,
-        reference: Scalar | None,
-        offset: Sequence[Scalar] | None,
+        coordinates: list[Scalar],
+        operation: Texture,
+        lod: Scalar = ZERO,
+        reference: Scalar | None = None,
+        offset: Sequence[Scalar] | None = None,
+        more: Sequence[Scalar] = (),
     ) -> Sequence[Scalar]:
-        packed = join_bits(self.b, [self.b.and_(each, 255) for each in offset], 8) if offset else ZERO
+        last = join_bits(self.b, [self.b.and_(each, 255) for each in offset], 8) if offset else ZERO
+        if self.traits.arrayed and self.axes == 3:
+            last = coordinates[3]
+        sources = *self.handles, *self.place(coordinates, Constant.of(0.5)), lod, reference or ZERO, last, *more
         immediate = operation | COMPARE * (reference is not None) | OFFSET * bool(offset)
-        return self.b.emit(
-            "sample", *self.handles, *place, lod, reference or ZERO, packed, results=4, immediate=immediate
-        )
+        return self.b.emit(_INSTRUCTIONS.get(operation, "sample"), *sources, results=4, immediate=immediate)
 
 
 def _result(values: Values, op: Op, color: Sequence[Scalar]) -> list[Scalar]:
@@ -96,50 +102,62 @@ def _sample(values: Values, op: Op) -> list[Scalar]:
             [b.fdiv(each, divisor) for each in coordinates],
             reference and b.fdiv(reference, divisor),
         )
-    place, options = use.place(coordinates, Constant.of(0.5)), use.options
     if not gathers:
-        lod = (
-            use.lod_of(options["Grad"])
-            if "Grad" in options
-            else (options.get("Lod") or options.get("Bias") or [ZERO])[0]
-        )
-        return _result(
-            values,
-            op,
-            use.sample(place, Texture.BIAS if "Implicit" in op.name else Texture.LOD, lod, reference, use.offset),
-        )
-    operation = Texture.GATHER_R + (0 if compares else values.constant(op.operands[2]) & 3)
-    if offsets := options.get("ConstOffsets"):  # Each result is the first texel of its own gather.
-        return _result(
-            values, op, [use.sample(place, operation, ZERO, reference, offsets[at : at + 2])[3] for at in (0, 2, 4, 6)]
-        )
-    return _result(values, op, use.sample(place, operation, ZERO, reference, use.offset))
+        operation, lod, more = _level_of_detail(use, "Implicit" in op.name)
+        return _result(values, op, use.sample(coordinates, operation, lod, reference, use.offset, more))
+    operation = Texture(Texture.GATHER_R + (0 if compares else values.constant(op.operands[2]) & 3))
+    if offsets := use.options.get("ConstOffsets"):  # Each result is the first texel of its own gather.
+        gathered = [use.sample(coordinates, operation, ZERO, reference, offsets[at : at + 2]) for at in (0, 2, 4, 6)]
+        return _result(values, op, [each[3] for each in gathered])
+    return _result(values, op, use.sample(coordinates, operation, ZERO, reference, use.offset))
+
+
+def _level_of_detail(use: _Use, is_implicit: bool) -> tuple[Texture, Scalar, list[Scalar]]:
+    """The operation, its source f, and the sources that follow `sample`'s."""
+    if gradients := use.options.get("Grad"):
+        return Texture.GRADIENT, use.option("MinLod"), use.padded(gradients) + use.padded(gradients[use.axes :])
+    if not is_implicit:
+        return Texture.LOD, use.option("Lod"), []
+    least = use.options.get("MinLod", [])
+    return Texture.CLAMPED_BIAS if least else Texture.BIAS, use.option("Bias"), least
+
+
+def _query_lod(values: Values, op: Op) -> list[Scalar]:
+    use = _Use(values, op, values.data(op.operands[0]), 2)
+    return _result(values, op, use.sample([*use.numbers(op.operands[1]), ZERO], Texture.QUERY_LOD))
 
 
 def _read(values: Values, op: Op) -> list[Scalar]:
     use = _Use(values, op, values.data(op.operands[0]), 2)
-    operands = use.handles[0], *use.texel(op.operands[1]), use.options.get("Lod", [ZERO])[0]
-    return _result(values, op, use.b.emit("load_image", *operands, results=4, ordered=use.traits.storage))
+    b, texel, which = use.b, use.texel(op.operands[1]), use.option("Sample" if use.traits.multisampled else "Lod")
+    if use.traits.dimension != "SubpassData":
+        loaded = b.emit("load_image", use.handles[0], *texel, which, results=4, ordered=use.traits.storage)
+        return _result(values, op, loaded)
+    if b.shader.stage is not Stage.FRAGMENT:
+        raise ValueError("only a fragment shader has input attachments")
+    pixel = [b.iadd(b.f2i(b.input(immediate=Slot.POSITION + axis)), texel[axis]) for axis in (0, 1)]
+    layer = b.load_system(immediate=System.VIEW)
+    return _result(values, op, b.emit("load_attachment", use.handles[0], *pixel, layer, which, results=4))
 
 
 def _write(values: Values, op: Op) -> None:
     use = _Use(values, op, values.data(op.operands[0]), 3)
-    use.b.emit(
-        "store_image", use.handles[0], *use.texel(op.operands[1]), *[*use.numbers(op.operands[2]), ZERO, ZERO, ZERO][:4]
-    )
+    texel, color = use.texel_in_slice(op.operands[1], use.option("Sample")), use.numbers(op.operands[2])
+    use.b.emit("store_image", use.handles[0], *texel, *[*color, ZERO, ZERO, ZERO][:4])
 
 
 def _texel_pointer(values: Values, op: Op) -> None:
     image = values.pointer(op.operands[0])
     use = _Use(values, op, Data(image.type, image.load(values.builder)), 3)
-    address = Pair(*use.b.emit("image_address", use.handles[0], *use.texel(op.operands[1]), results=2))
+    texel = use.texel_in_slice(op.operands[1], use.numbers(op.operands[2])[0])
+    address = Pair(*use.b.emit("image_address", use.handles[0], *texel, results=2))
     values.define_pointer(op, MemoryPointer(values.type(op.type).element, "global", address))
 
 
 def _query_size(values: Values, op: Op) -> list[Scalar]:
     use = _Use(values, op, values.data(op.operands[0]), 2)
     size = use.size(use.numbers(op.operands[1])[0] if op.name == "ImageQuerySizeLod" else ZERO)
-    return _result(values, op, size[3:] if op.name == "ImageQueryLevels" else [*size[: use.axes], size[2]])
+    return _result(values, op, [*size[: use.axes], size[2]] if "Size" in op.name else size[3:])
 
 
 _SAMPLES = [
@@ -150,7 +168,8 @@ _SAMPLES = [
 ]
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys([*_SAMPLES, "ImageGather", "ImageDrefGather"], _sample),
-    **dict.fromkeys(["ImageQuerySize", "ImageQuerySizeLod", "ImageQueryLevels"], _query_size),
+    **dict.fromkeys(["ImageQuerySize", "ImageQuerySizeLod", "ImageQueryLevels", "ImageQuerySamples"], _query_size),
+    "ImageQueryLod": _query_lod,
     "ImageFetch": _read,
     "ImageRead": _read,
     "ImageWrite": _write,

@@ -21,9 +21,16 @@ MAX_SCALARS = 1 << 16
 
 
 class ImageTraits(NamedTuple):
-    dimension: str  # 1D, 2D, 3D or Buffer
+    dimension: str  # 1D, 2D, 3D, Cube, Buffer or SubpassData
     arrayed: bool
     storage: bool
+    multisampled: bool
+    texels: str  # float, int or uint
+
+    @property
+    def name(self) -> str:
+        """As GLSL's types end, such as 2DMSArray."""
+        return self.dimension + "MS" * self.multisampled + "Array" * self.arrayed
 
 
 @dataclass(eq=False)

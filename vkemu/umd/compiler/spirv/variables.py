@@ -74,8 +74,6 @@ class Variables:
 
     def _resource(self, name: str, storage: str, type: Type, decorations: Decorations) -> Pointer:
         element, count = (type.element, type.length) if type.kind == "array" else (type, 1)
-        if not count:
-            raise UnsupportedError("runtime arrays of descriptors")
         if not (decorations.get("DescriptorSet") and decorations.get("Binding")):
             raise ValueError(f"the resource {name!r} has no set and binding")
         kind = _descriptor_type(storage, element)
@@ -85,7 +83,8 @@ class Variables:
         resources, written = self._shader.interface.resources, kind.name.startswith("STORAGE") and not read_only
         group, binding = decorations["DescriptorSet"][0], decorations["Binding"][0]
         least_bytes = EXPLICIT.extent(element) if element.kind == "struct" else 0
-        resources.append(Resource(name, group, binding, kind, count, written, least_bytes))
+        image = (element.image.name, element.image.texels) if element.image else ("", "")
+        resources.append(Resource(name, group, binding, kind, count, written, least_bytes, *image))
         return DescriptorPointer(type, len(resources) - 1)
 
 
@@ -97,6 +96,8 @@ def _descriptor_type(storage: str, type: Type) -> DescriptorType:
         return DescriptorType.SAMPLER
     if type.image is None:
         raise ValueError(f"a {type} cannot be a resource")
+    if type.image.dimension == "SubpassData":
+        return DescriptorType.INPUT_ATTACHMENT
     if type.image.dimension == "Buffer":
         return DescriptorType.STORAGE_TEXEL_BUFFER if type.image.storage else DescriptorType.UNIFORM_TEXEL_BUFFER
     if type.kind == "sampled_image":

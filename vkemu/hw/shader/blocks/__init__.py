@@ -1,0 +1,1 @@
+"""The decoders of compressed blocks, after the Khronos Data Format Specification."""
