@@ -8,7 +8,7 @@ demo: $(VENV)/has-all
 	$(BIN)/vkemu demo -o knot.png
 
 test: system-packages $(VENV)/has-dev
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

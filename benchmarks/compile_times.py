@@ -1,6 +1,7 @@
 """Times a shader from SPIR-V to its first finished dispatch, and a second creation through the pipeline cache."""
 
 import os
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -31,9 +32,10 @@ def shader(steps, seed):
 
 
 def timed(action, *arguments):
-    start = time.perf_counter()
+    """In processor time, so that other work on the machine counts for little."""
+    start = time.process_time()
     action(*arguments)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main():
@@ -46,9 +48,10 @@ def main():
 
         first_run(shader(4, 0))
         print("SPIR-V instructions  machine instructions  to runnable s  pipeline ms  cached ms  ratio")
-        for steps in (30, 306):
-            binary, other = shader(steps, 1), device.create_shader_module(shader(steps, 2))
-            runnable = timed(first_run, binary)
+        for steps, repeats in ((30, 9), (306, 3)):
+            binary = shader(steps, 0)
+            other = device.create_shader_module(binary)
+            runnable = statistics.median(timed(first_run, shader(steps, 1 + seed)) for seed in range(repeats))
             cold, cached = (timed(device.create_compute_pipeline, other) for _ in range(2))
             count = sum(len(block) for each in Module(binary).functions.values() for block in each.blocks.values())
             machine = device.create_compute_pipeline(other).statistics(vk.ShaderStage.COMPUTE)["instructions"]

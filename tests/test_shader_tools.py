@@ -1,5 +1,6 @@
 """`vkemu compile`, assembly, statistics and the pipeline cache."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -10,10 +11,11 @@ import pytest
 import vkemu as vk
 from tests.computing import source
 from tests.drawing import run_cli
-from tests.test_compiler import compile_checked
-from vkemu import rhi
+from tests.test_compiler import PROFILE, compile_checked
+from vkemu import disk_cache, rhi
 from vkemu.hw.spec.binary import Stage
 from vkemu.shaders import spirv
+from vkemu.tools.shader_explorer import Explorer
 from vkemu.umd import shaders
 from vkemu.umd.compiler.assembly import assemble, disassemble
 from vkemu.umd.compiler.driver import PASS_NAMES
@@ -147,6 +149,30 @@ def test_a_cache_filled_ahead_of_time_can_be_shipped(glsl, tmp_path, monkeypatch
     forbid_compiling(monkeypatch)
     with vk.Device(pipeline_cache=tmp_path / "shipped") as device:
         assert run_module(device, device.create_shader_module(binary)) == [i * i for i in range(64)]
+
+
+def test_filling_the_cache_compiles_once(glsl, tmp_path, monkeypatch):
+    binary = glsl("comp", SQUARES.removeprefix("#version 450"))
+    forbid_compiling(monkeypatch)  # The explorer has its own name for the front end.
+    Explorer(shaders.CompilerSettings(PROFILE, tmp_path), None, None).show(binary, "isa", None)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_cache_folder_keeps_what_was_used_last(tmp_path, monkeypatch):
+    monkeypatch.setenv("VKEMU_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(disk_cache, "MAX_FOLDER_BYTES", 20_000)
+    own, shipped = tmp_path / "cache/code", tmp_path / "shipped"
+    for folder in (own, shipped):
+        disk_cache.write(folder, b"wanted", b"code")
+        disk_cache.write(folder, b"forgotten", b"code")
+        (folder / "notes.txt").write_bytes(bytes(30_000))
+        for number in range(400):
+            for path in folder.glob("*.bin") if number % 20 == 0 else ():
+                os.utime(path, (0, path.stat().st_mtime - 60))  # A minute passes.
+            assert disk_cache.read(folder, b"wanted") == b"code"
+            disk_cache.write(folder, str(number).encode(), bytes(500))
+    assert disk_cache.read(own, b"forgotten") is None and (own / "notes.txt").exists()
+    assert len(list(own.iterdir())) < 200 and len(list(shipped.iterdir())) == 403
 
 
 def test_the_cache_tells_constants_apart_and_survives_damage(glsl, tmp_path, monkeypatch):

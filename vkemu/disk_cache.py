@@ -12,6 +12,9 @@ import platformdirs
 _PACKAGE_PARENT = Path(__file__).resolve().parents[1]
 _IMPORT = re.compile(r"^from (vkemu[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _DIGEST_BYTES = 32
+_OWN_FILE = re.compile(r"[0-9a-f]{40}\.(bin|[0-9a-f]{16}\.part)")
+MAX_FOLDER_BYTES = 256 << 20
+_PRUNE_ONE_IN = 64  # Writes. Listing a full folder at each one would cost more than compiling.
 
 
 def cache_folder() -> Path:
@@ -25,7 +28,12 @@ def read(folder: Path, key: bytes) -> bytes | None:
     except OSError:
         return None
     digest, code = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
-    return code if digest == hashlib.sha256(key + code).digest() else None
+    if digest != hashlib.sha256(key + code).digest():
+        return None
+    if _is_own(folder):
+        with contextlib.suppress(OSError):
+            os.utime(_path(folder, key))  # It has been used, which `prune` goes by.
+    return code
 
 
 def write(folder: Path, key: bytes, code: bytes) -> None:
@@ -38,6 +46,30 @@ def write(folder: Path, key: bytes, code: bytes) -> None:
             os.replace(temporary, path)
         finally:
             temporary.unlink(missing_ok=True)
+        if _is_own(folder) and int(path.stem, 16) % _PRUNE_ONE_IN == 0:
+            prune(folder)
+
+
+def prune(folder: Path) -> None:
+    """Delete the entries that have gone unused longest, until the folder is within its bound.
+
+    A reader takes an entry whole or compiles it again, so other processes may be using the folder meanwhile.
+    """
+    entries = []
+    for path in folder.iterdir():
+        with contextlib.suppress(OSError):
+            if _OWN_FILE.fullmatch(path.name):
+                entries.append(((status := path.stat()).st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        if (total := total + size) > MAX_FOLDER_BYTES:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _is_own(folder: Path) -> bool:
+    """A pipeline cache that the user keeps elsewhere may be meant for shipping, and is never pruned."""
+    return folder.parent == cache_folder()
 
 
 def _path(folder: Path, key: bytes) -> Path:

@@ -59,7 +59,7 @@ class Explorer:
         placements = inferred_placements(shader.interface.resources)
         compiled = compile_shader(shader, placements, settings.profile, optimise=settings.optimise, after_pass=dump)
         if settings.cache:
-            SpirvEntryPoint(module, shader.stage, entry.name, {}, settings).binary(placements)
+            SpirvEntryPoint(module, shader.stage, entry.name, {}, settings).keep(placements, compiled)
         if emit == "ir" and not dumps:
             raise InputError(f"{after} does not run with --no-optimise")
         return "\n".join(dumps if after == "all" else dumps[-1:]) or self._describe(compiled, emit)

@@ -1,7 +1,7 @@
 """One entry point on its way to a binary, through the pipeline cache.
 
 The cache is a folder with two kinds of entry: what an entry point needs (its interface, as JSON), and
-its binary for one layout. Keys cover the SPIR-V, the settings and the compiler's own source, so
+its binary for one layout. Keys cover the SPIR-V, the settings and the compiler's source and grammar, so
 entries never go stale: those of another version are just not found, and stay for that version.
 """
 
@@ -9,7 +9,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -24,7 +24,7 @@ from vkemu.umd.compiler.interface import Interface, Placement, Resource
 from vkemu.umd.compiler.ir import Shader
 from vkemu.umd.compiler.spirv.declarations import Specialization
 from vkemu.umd.compiler.spirv.entry_point import translate
-from vkemu.umd.compiler.spirv.module import Module
+from vkemu.umd.compiler.spirv.module import GRAMMAR, Module
 from vkemu.umd.vk import DescriptorType
 
 Placements = Mapping[tuple[int, int], Placement]
@@ -61,9 +61,7 @@ class SpirvEntryPoint:
         self, module: Module, stage: Stage, name: str, specialization: Specialization, settings: CompilerSettings
     ) -> None:
         self._arguments, self._settings = (module, stage, name, specialization), settings
-        self._key = repr(
-            (module.digest, stage.name, name, sorted(specialization.items()), disk_cache.source_digest(__name__))
-        )
+        self._key = repr((module.digest, stage.name, name, sorted(specialization.items()), _compiler_version()))
 
     @cached_property
     def interface(self) -> Interface:
@@ -71,12 +69,18 @@ class SpirvEntryPoint:
 
     def binary(self, placements: Placements) -> bytes:
         profile, optimise = self._settings.profile, self._settings.optimise
+        return self._binary(placements, lambda: compile_shader(self._shader, placements, profile, optimise=optimise))
+
+    def keep(self, placements: Placements, compiled: CompiledShader) -> None:
+        """Put in the cache what the caller has compiled itself, from the same arguments and settings."""
+        self._cached("interface", lambda: _interface_to_json(compiled.interface))
+        self._binary(placements, lambda: compiled)
+
+    def _binary(self, placements: Placements, build: Callable[[], CompiledShader]) -> bytes:
+        profile = self._settings.profile
         used = [placements[each.set, each.binding] for each in self.interface.resources]
         limits = profile.scalar_registers, profile.vector_registers, profile.simd_registers, profile.simds_per_core
-        return self._cached(
-            (used, limits, optimise),
-            lambda: _encode(compile_shader(self._shader, placements, profile, optimise=optimise)),
-        )
+        return self._cached((used, limits, self._settings.optimise), lambda: _encode(build()))
 
     @cached_property
     def _shader(self) -> Shader:
@@ -89,6 +93,11 @@ class SpirvEntryPoint:
         if (data := disk_cache.read(folder, key)) is None:
             disk_cache.write(folder, key, data := build())
         return data
+
+
+@cache
+def _compiler_version() -> bytes:
+    return disk_cache.source_digest(__name__) + hashlib.sha256(GRAMMAR.read_text("utf-8").encode()).digest()
 
 
 def _encode(compiled: CompiledShader) -> bytes:

@@ -7,9 +7,11 @@ At a barrier the function saves its live registers and returns the place after i
 goes on from there. At the program's end it returns 0.
 """
 
+import math
+import struct
 from collections.abc import Iterator
 
-from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, U64, Kind, Value
+from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, U64, Kind, Value
 from vkemu.hw.jit.routine import Reference, Routine, Variable, load
 from vkemu.hw.records.shader_core import ShaderCore, Wave
 from vkemu.hw.shader.alu import OPERATIONS
@@ -40,6 +42,7 @@ class _Translator:
         self.launched, self.wave = launched.to(U32), Reference(self.core.wave, Wave)
         self.exec = routine.variable(self.launched)
         self.registers: dict[Operand, Variable] = {EXEC: self.exec}
+        self.unsaved: dict[Operand, Value] = {}  # What the current block has written, and its variables lack.
         exec_changes = any(EXEC in each.destinations for each in instructions)
         self.lanes = LaneInstructions(routine, self.core, self.exec, exec_changes=exec_changes)
         self.memory = MemoryInstructions(routine, self.core, self.exec)
@@ -69,6 +72,9 @@ class _Translator:
             for instruction in self.instructions[start:stop]:
                 if instruction.opcode.pipe is not Pipe.BRANCH:
                     self._execute(instruction)
+            for register, value in self.unsaved.items():
+                self._register(register).set(value.view(U32))
+            self.unsaved.clear()
             self._leave_block(stop - 1)
         for kind, block in self.faults.items():
             builder.block = block
@@ -129,21 +135,31 @@ class _Translator:
             self.registers[operand] = self.routine.register(U32, WAVE_LANES if operand.file is File.VECTOR else 1)
         return self.registers[operand]
 
-    def _read(self, operand: Operand, width: int = 1) -> Value:
+    def _read(self, operand: Operand, width: int = 1, kind: Kind = U32) -> Value:
         if operand.file is File.LITERAL:
-            return self.routine.constant(operand.value, U32, width)
-        value = self._register(operand).get()
-        return value.spread(max(width, value.width))
+            if kind is F32 and math.isfinite(number := struct.unpack("<f", operand.value.to_bytes(4, "little"))[0]):
+                return self.routine.constant(number, F32, width)
+            return self.routine.constant(operand.value, U32, width).view(kind)
+        value = self.unsaved[operand] if operand in self.unsaved else self._register(operand).get()
+        return (value if value.kind is kind else value.view(kind)).spread(max(width, value.width))
+
+    def _write(self, register: Operand, value: Value) -> None:
+        """A block stores only its last write to each register, which leaves less text for LLVM to read."""
+        if register.file is File.EXEC:
+            self.exec.set(value.view(U32))
+        else:
+            self.unsaved[register] = value.spread(WAVE_LANES if register.file is File.VECTOR else 1)
 
     def _typed_sources(self, instruction: Instruction) -> Iterator[Value]:
         is_vector = any(source.file is File.VECTOR for source in instruction.sources)
         width = WAVE_LANES if is_vector and instruction.opcode.meaning else 1
-        words = (self._read(source, width) for source in instruction.sources)
+        sources = iter(instruction.sources)
         for letter in instruction.opcode.sources.replace("^", ""):
-            value = next(words)
             if letter in WIDE_LETTERS:
-                value = value.to(U64) | next(words).to(U64) << 32
-            yield value.view(KINDS[letter])
+                low, high = (self._read(next(sources), width).to(U64) for _ in range(2))
+                yield (low | high << 32).view(KINDS[letter])
+            else:
+                yield self._read(next(sources), width, KINDS[letter])
 
     def _execute(self, instruction: Instruction) -> None:
         opcode, name = instruction.opcode, instruction.opcode.name
@@ -160,4 +176,4 @@ class _Translator:
         if results and results[0].kind.bits == 64:
             results = [results[0].view(U64).to(U32), (results[0].view(U64) >> 32).to(U32)]
         for destination, result in zip(instruction.destinations, results, strict=True):
-            self._register(destination).set(result.to(_SIGNED_BIT).to(I32) if result.kind is BOOL else result.view(U32))
+            self._write(destination, result.to(_SIGNED_BIT).to(I32) if result.kind is BOOL else result)

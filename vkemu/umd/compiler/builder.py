@@ -88,13 +88,14 @@ class Builder:
     ) -> list[Operand]:
         """One instruction. A pair gives two of its sources."""
         self.spend(1)
-        operands = [
-            word for each in sources for word in words(Constant.of(each) if isinstance(each, (int, float)) else each)
-        ]
-        if op in OPCODES and len(operands) != len(OPCODES[op].sources):
-            raise ValueError("its operands are not of the number or the widths that it takes")
-        if folded := fold(op, operands):
-            return folded
+        operands: list[Operand] = []
+        for each in sources:
+            operands += (Constant.of(each),) if isinstance(each, (int, float)) else words(each)
+        if op in OPCODES:
+            if len(operands) != len(OPCODES[op].sources):
+                raise ValueError("its operands are not of the number or the widths that it takes")
+            if folded := fold(op, operands):
+                return folded
         values = [Value() for _ in range(results)]
         self.block.instructions.append(
             Instruction(op, values, operands, immediate, self.precise, ordered or op in _ACROSS_LANES, self.line)
@@ -102,8 +103,8 @@ class Builder:
         return list(values)
 
     def operate(self, op: str, *sources: Scalar | float, immediate: int = 0) -> Scalar:
-        data = [sources[index] for index in _WORD_BY_WORD.get(op, range(len(sources)))]
-        wide = any(isinstance(each, Pair) for each in data)
+        data = [sources[index] for index in _WORD_BY_WORD[op]] if op in _WORD_BY_WORD else sources
+        wide = Pair in map(type, data)
         if op in _WORD_BY_WORD and (wide or (self.wide and all(isinstance(each, (int, float)) for each in data))):
             split = [
                 self.pair(each) if index in _WORD_BY_WORD[op] else (each, each) for index, each in enumerate(sources)
@@ -131,7 +132,11 @@ class Builder:
         return range(self._variables - 2 * count, self._variables, 2)
 
     def get(self, variable: int, *, wide: bool = False) -> Scalar:
-        return from_words([self.emit("get", results=1, immediate=variable + word)[0] for word in range(1 + wide)])
+        if wide:
+            return Pair(*words(self.get(variable)), *words(self.get(variable + 1)))
+        self.spend(1)  # It is the commonest instruction, and needs none of `emit`'s checks.
+        self.block.instructions.append(Instruction("get", [value := Value()], [], variable, line=self.line))
+        return value
 
     def set(self, variable: int, value: Scalar) -> None:
         for index, word in enumerate(words(value)):

@@ -18,6 +18,7 @@ from vkemu.umd.compiler.passes.fold_constants import fold_constants
 from vkemu.umd.compiler.passes.fuse_multiply_add import fuse_multiply_add
 from vkemu.umd.compiler.passes.hold_loop_values import hold_loop_values
 from vkemu.umd.compiler.passes.insert_waits import insert_waits
+from vkemu.umd.compiler.passes.lifetimes import find_lifetimes
 from vkemu.umd.compiler.passes.lower_control_flow import lower_control_flow
 from vkemu.umd.compiler.passes.remove_dead_code import remove_dead_code
 from vkemu.umd.compiler.passes.schedule import schedule
@@ -67,8 +68,9 @@ def compile_shader(
     for step in (*OPTIMISATIONS, *ANALYSES) if optimise else ANALYSES:
         run(step)
     code = lower(lower_control_flow, shader)
-    code = lower(spill, shader, code, _register_limits(shader, profile))
-    code = lower(allocate_registers, code)
+    lifetimes = find_lifetimes(code)
+    fitted = lower(spill, shader, code, lifetimes, _register_limits(shader, profile))
+    code = lower(allocate_registers, fitted, lifetimes if fitted is code else find_lifetimes(fitted))
     return emit(shader, lower(insert_waits, code))
 
 

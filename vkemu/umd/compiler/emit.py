@@ -24,10 +24,10 @@ def emit(shader: Shader, code: Code) -> CompiledShader:
     targets: dict[Label, int] = {}
 
     def encode(location: Location) -> Operand:
+        if isinstance(location, Operand):
+            return location
         assert not isinstance(location, Value)
-        if isinstance(location, (Constant, Label)):
-            return Operand(File.LITERAL, location.bits if isinstance(location, Constant) else targets[location])
-        return location
+        return Operand(File.LITERAL, location.bits if isinstance(location, Constant) else targets[location])
 
     kept: list[MachineInstruction] = []
     for item in code:

@@ -168,7 +168,8 @@ class Shader:
             for phi in block.phis:
                 phi.incoming = {source: resolve(value, replacements) for source, value in phi.incoming.items()}
             for instruction in block.instructions:
-                instruction.sources = [resolve(source, replacements) for source in instruction.sources]
+                if not replacements.keys().isdisjoint(instruction.sources):
+                    instruction.sources = [resolve(source, replacements) for source in instruction.sources]
             if block.condition is not None:
                 block.condition = resolve(block.condition, replacements)
 

@@ -30,7 +30,7 @@ def _control_flow_faults(shader: Shader) -> Iterator[str]:
 
 
 def _value_faults(shader: Shader) -> Iterator[str]:
-    parent, defined = shader.dominators(), dict[Value, Block]()
+    parent, defined = shader.dominators(), dict[Operand, Block]()
 
     def is_available(operand: Operand | None, block: Block) -> bool:
         return not isinstance(operand, Value) or (operand in defined and dominates(parent, defined[operand], block))
@@ -40,11 +40,13 @@ def _value_faults(shader: Shader) -> Iterator[str]:
         for each in block.instructions:
             if each.op not in PSEUDO_OPERATIONS and len(each.sources) != len(OPCODES[each.op].sources):
                 yield f"block{block.index}: {each.op} has {len(each.sources)} sources"
-            if not all(is_available(source, block) for source in each.sources):
-                yield f"block{block.index}: {each.op} uses a value that is not defined on every path to it"
-            if any(result in defined for result in each.results):
-                yield f"block{block.index}: {each.op} defines a value again"
-            defined |= dict.fromkeys(each.results, block)
+            for source in each.sources:
+                if defined.get(source) is not block and not is_available(source, block):
+                    yield f"block{block.index}: {each.op} uses a value that is not defined on every path to it"
+            for result in each.results:
+                if result in defined:
+                    yield f"block{block.index}: {each.op} defines a value again"
+                defined[result] = block
         leaving = [block.condition, *(phi.incoming[block] for target in block.successors for phi in target.phis)]
         if not all(is_available(operand, block) for operand in leaving):
             yield f"block{block.index} ends by using a value that is not defined on every path to it"

@@ -5,13 +5,16 @@
 export %2                               export v0
 """
 
+from collections.abc import Mapping
+
 from vkemu.hw.spec.binary import File, Operand
+from vkemu.umd.compiler.ir import Value
 from vkemu.umd.compiler.machine import Code, Label, Location
-from vkemu.umd.compiler.passes.lifetimes import assign_places, file_of, find_lifetimes
+from vkemu.umd.compiler.passes.lifetimes import Lifetime, assign_places, file_of
 
 
-def allocate_registers(code: Code) -> Code:
-    lifetimes, registers = find_lifetimes(code), dict[Location, Location]()
+def allocate_registers(code: Code, lifetimes: Mapping[Value, Lifetime]) -> Code:
+    registers: dict[Location, Location] = {}
     for file in (File.SCALAR, File.VECTOR):
         places = assign_places({value: lifetime for value, lifetime in lifetimes.items() if file_of(value) is file})
         registers |= {value: Operand(file, place) for value, place in places.items()}

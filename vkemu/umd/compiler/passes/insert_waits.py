@@ -21,6 +21,8 @@ def insert_waits(code: Code) -> Code:
     outstanding: dict[Counter, list[list[Location]]] = {counter: [] for counter in Counter}  # Oldest first.
     for item in code:
         for counter, loads in outstanding.items():
+            if not loads:
+                continue
             if isinstance(item, Label) or OPCODES[item.op].pipe is Pipe.BRANCH:
                 needed = len(loads)
             else:

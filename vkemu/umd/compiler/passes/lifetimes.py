@@ -14,13 +14,14 @@ from vkemu.umd.compiler.ir import Value
 from vkemu.umd.compiler.machine import Code, Label
 
 
-@dataclass
+@dataclass(slots=True)
 class Lifetime:
     """Instruction n reads at time 2n and writes at 2n + 1, so a result can take a dying source's register."""
 
     start: int
     end: int
     copy_of: Value | None = None
+    mentions: int = 1
 
 
 def file_of(value: Value) -> File:
@@ -37,8 +38,12 @@ def find_lifetimes(code: Code) -> dict[Value, Lifetime]:
         source = item.sources[0] if item.op == "mov" and isinstance(item.sources[0], Value) else None
         for time, locations in enumerate((item.sources, item.results), 2 * position):
             for value in locations:
-                if isinstance(value, Value):
-                    lifetimes.setdefault(value, Lifetime(time, time, source)).end = time
+                if not isinstance(value, Value):
+                    continue
+                if known := lifetimes.get(value):
+                    known.end, known.mentions = time, known.mentions + 1
+                else:
+                    lifetimes[value] = Lifetime(time, time, source)
 
     around: list[list[range]] = [[] for _ in code]  # The loops at each position, inner ones first.
     for position, item in enumerate(code):

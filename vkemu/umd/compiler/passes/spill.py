@@ -9,7 +9,6 @@
 Where too many are live, the victim is the one that is mentioned least for the length of its life.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 
 from vkemu.errors import UnsupportedError
@@ -17,19 +16,18 @@ from vkemu.hw.spec.binary import File
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS
 from vkemu.umd.compiler.ir import Constant, Shader, Value
 from vkemu.umd.compiler.machine import Code, Label, Location, MachineInstruction
-from vkemu.umd.compiler.passes.lifetimes import Lifetime, assign_places, file_of, find_lifetimes
+from vkemu.umd.compiler.passes.lifetimes import Lifetime, assign_places, file_of
 
 RESERVED = 8  # For the operands of one instruction, if all of them are spilled.
 
 
-def spill(shader: Shader, code: Code, limits: Mapping[File, int]) -> Code:
-    lifetimes = find_lifetimes(code)
-    mentions = Counter(each for item in code if not isinstance(item, Label) for each in (*item.results, *item.sources))
+def spill(shader: Shader, code: Code, lifetimes: Mapping[Value, Lifetime], limits: Mapping[File, int]) -> Code:
+    """Gives back the same list if everything fits."""
     victims: dict[Value, Lifetime] = {}
     for file, limit in limits.items():
         own = {value: lifetime for value, lifetime in lifetimes.items() if file_of(value) is file}
-        if _choose_victims(own, mentions, limit):
-            victims |= _choose_victims(own, mentions, limit - RESERVED)
+        if _choose_victims(own, limit):
+            victims |= _choose_victims(own, limit - RESERVED)
     if not victims:
         return code
     slots = {value: Constant(shader.scratch_words + place) for value, place in assign_places(victims).items()}
@@ -39,16 +37,14 @@ def spill(shader: Shader, code: Code, limits: Mapping[File, int]) -> Code:
     return [each for item in code for each in ([item] if isinstance(item, Label) else _rewrite(item, slots))]
 
 
-def _choose_victims(
-    lifetimes: dict[Value, Lifetime], mentions: Counter[Location], capacity: int
-) -> dict[Value, Lifetime]:
+def _choose_victims(lifetimes: dict[Value, Lifetime], capacity: int) -> dict[Value, Lifetime]:
     victims, live = {}, list[Value]()
     for value, lifetime in sorted(lifetimes.items(), key=lambda pair: pair[1].start):
         live.append(value)
         if len(live) > capacity:
             live = [each for each in live if lifetimes[each].end >= lifetime.start]
         if len(live) > capacity:
-            victim = max(live, key=lambda each: (lifetimes[each].end - lifetime.start) / mentions[each])
+            victim = max(live, key=lambda each: (lifetimes[each].end - lifetime.start) / lifetimes[each].mentions)
             live.remove(victim)
             victims[victim] = lifetimes[victim]
     return victims

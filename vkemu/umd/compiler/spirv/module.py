@@ -29,6 +29,17 @@ def _grammar() -> dict[str, dict[str, str]]:
     return dict(json.loads(GRAMMAR.read_bytes()))
 
 
+@cache
+def _shapes() -> dict[int, tuple[str, int, bool, bool]]:
+    """Each opcode's name, its least number of words, and whether it has a type and a result."""
+    rows = {int(opcode): row.split(" ") for opcode, row in _grammar()["Op"].items()}
+    return {opcode: (name, 1 + len(shape), "t" in shape, "r" in shape) for opcode, (name, shape) in rows.items()}
+
+
+def _error(name: str, word: int, problem: object) -> InputError:
+    return InputError(f"bad SPIR-V at word {word} (Op{name}): {problem}")
+
+
 def enumerant(kind: str, value: int) -> str:
     """The specification's name for a number, such as "Fragment" for ExecutionModel 4."""
     return _grammar()[kind].get(str(value), f"{kind}{value}")
@@ -44,7 +55,7 @@ class Op(NamedTuple):
     word: int  # Its offset in the module.
 
     def error(self, problem: object) -> InputError:
-        return InputError(f"bad SPIR-V at word {self.word} (Op{self.name}): {problem}")
+        return _error(self.name, self.word, problem)
 
     def text(self, first: int) -> tuple[str, tuple[int, ...]]:
         """The string that starts at an operand, and the operands after it."""
@@ -171,22 +182,21 @@ def _split(binary: bytes) -> list[Op]:
     if words[3] > MAX_ID_BOUND:
         raise InputError(f"bad SPIR-V at word 3: the id bound {words[3]} is above {MAX_ID_BOUND}")
 
-    ops, position, table, defined = [], _HEADER_WORDS, _grammar()["Op"], set()
+    ops, position, table, defined = [], _HEADER_WORDS, _shapes(), set()
     while position < len(words):
         count, opcode = words[position] >> 16, words[position] & 0xFFFF
-        if str(opcode) not in table:
+        if opcode not in table:
             raise InputError(f"bad SPIR-V at word {position}: there is no opcode {opcode}")
-        name, shape = table[str(opcode)].split(" ")
-        operands = list(words[position + 1 : position + count])
-        blank = Op(name, 0, 0, (), position)
+        name, least, has_type, has_result = table[opcode]
         if position + count > len(words):
-            raise blank.error(f"it has {count} words, but the module ends after {len(words) - position}")
-        if count <= len(shape):
-            raise blank.error(f"it needs {len(shape) + 1} words, but has {count}")
-        type_id, result = (operands.pop(0) if letter in shape else 0 for letter in "tr")
-        if "r" in shape and (result in defined or not 0 < result < words[3]):
-            raise blank.error(f"its result %{result} is defined twice, or is not below the bound {words[3]}")
+            raise _error(name, position, f"it has {count} words, but the module ends after {len(words) - position}")
+        if count < least:
+            raise _error(name, position, f"it needs {least} words, but has {count}")
+        first = position + 1 + has_type + has_result
+        type_id, result = words[position + 1] if has_type else 0, words[first - 1] if has_result else 0
+        if has_result and (result in defined or not 0 < result < words[3]):
+            raise _error(name, position, f"its result %{result} is defined twice, or is not below the bound {words[3]}")
         defined.add(result)
-        ops.append(Op(name, type_id, result, tuple(operands), position))
+        ops.append(Op(name, type_id, result, words[first : position + count], position))
         position += count
     return ops

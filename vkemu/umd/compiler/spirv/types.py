@@ -71,7 +71,7 @@ class Type:
             raise ValueError(f"a {self.kind} has no elements")
         return self.children[0]
 
-    @property
+    @cached_property
     def scalar(self) -> Type:
         """What a vector or a matrix is made of; any other type itself."""
         return self.element.scalar if self.kind in ("vector", "matrix") else self
