@@ -56,6 +56,11 @@ def test_built_ins_that_are_only_declared_are_not_exported(build):
     assert set(run_quad(compiled, {})) == set(range(Slot.POSITION, Slot.POSITION + 4))
 
 
+def test_an_output_that_is_only_declared_still_matches_an_input(build):
+    compiled = build("vert", "layout(location = 3) out ivec2 unwritten;", "gl_Position = vec4(1.0);")
+    assert compiled.interface.outputs == {3: "int"}
+
+
 def test_a_fragment_shader_finds_the_distances_that_the_vertex_shader_wrote(build):
     body = "gl_ClipDistance[0] = 1; gl_ClipDistance[2] = 3; gl_CullDistance[0] = 4; gl_CullDistance[1] = 5;"
     vertex = build("vert", "", f"{body} gl_PointSize = 6;")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vkemu.errors import InputError, UnsupportedError
+from vkemu.hw.spec.binary import Stage
 from vkemu.umd.compiler.builder import Pair, Scalar, from_words
 from vkemu.umd.compiler.ir import TRUE, ZERO
 from vkemu.umd.compiler.spirv.instructions import translate_instruction
@@ -29,8 +30,10 @@ def declare(values: Values, op: Op, specialization: Specialization) -> None:
     elif op.name == "Variable":
         values.unallocated[op.result] = op
         # An initialiser runs first, and private storage outlives any call: neither can wait for the first use.
-        is_private = enumerant("StorageClass", op.operands[0]) == "Private"
-        if op.result in values.usage.mentioned and (is_private or len(op.operands) > 1):
+        storage = enumerant("StorageClass", op.operands[0])
+        # A fragment shader may read what the vertex shader only declares.
+        is_varying = (storage, values.builder.shader.stage) == ("Output", Stage.VERTEX) and _has_location(values, op)
+        if op.result in values.usage.mentioned and (storage == "Private" or is_varying or len(op.operands) > 1):
             values.pointer(op.result)
     elif op.name == "SpecConstantOp":
         translate_instruction(
@@ -39,6 +42,11 @@ def declare(values: Values, op: Op, specialization: Specialization) -> None:
     else:
         identifier = values.module.decorations[op.result, None].get("SpecId")
         values.define(op, _make_constant(values, op, specialization.get(identifier[0]) if identifier else None))
+
+
+def _has_location(values: Values, variable: Op) -> bool:
+    members = values.type(variable.type).element.member_decorations
+    return any("Location" in each for each in (values.module.decorations[variable.result, None], *members))
 
 
 def _make_type(values: Values, op: Op) -> Type:
