@@ -52,7 +52,9 @@ def raw(name, *arguments):
     """Call what moderngl does not wrap."""
     find = ctypes.CDLL("libEGL.so.1").eglGetProcAddress
     find.restype = ctypes.c_void_p
-    types = [ctypes.c_float if isinstance(each, float) else ctypes.c_int for each in arguments]
+    types = [
+        {float: ctypes.c_float, ctypes.c_void_p: ctypes.c_void_p}.get(type(each), ctypes.c_int) for each in arguments
+    ]
     ctypes.CFUNCTYPE(None, *types)(find(name.encode()))(*arguments)
 
 

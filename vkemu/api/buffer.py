@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from vkemu.api.base import DeviceObject, as_bytes, brief, member, usable, whole_number
-from vkemu.api.formats import format_features
+from vkemu.api.formats import format_features, format_layout
 from vkemu.api.memory import MAX_ALLOCATION_BYTES, Resource
-from vkemu.errors import UnsupportedError, ValidationError
+from vkemu.errors import ValidationError
 from vkemu.umd.vk import BufferUsage, Format, MemoryProperty
 
 if TYPE_CHECKING:
@@ -78,8 +78,11 @@ class BufferView(DeviceObject):
         self.buffer, self.format = usable(device, call, buffer, Buffer), member(call, Format, format)
         super().__init__(device, label or buffer.label)
         self.offset, (_, self.size) = offset, buffer._range(call, BufferUsage(0), offset, size)
+        size = format_layout(self.format).size
         if not format_features(self.format).buffer:
-            raise UnsupportedError(f"texel buffers of {brief(self.format)}")
+            device._report(f"{call}: {self} cannot hold {brief(self.format)}. Choose an uncompressed colour format.")
+        elif self.size < size:
+            device._report(f"{call}: {self} has {self.size} bytes, and one texel takes {size}. Give it more.")
 
     def _dependencies(self) -> list[DeviceObject]:
         return [self.buffer]

@@ -38,12 +38,12 @@ def format_features(format: Format) -> FormatProperties:
         image |= FormatFeature.SAMPLED_IMAGE_FILTER_LINEAR | FormatFeature.SAMPLED_IMAGE_FILTER_MINMAX
     if layout.is_compressed:
         return FormatProperties(image, _NONE)
-    image |= FormatFeature.BLIT_DST
+    image |= FormatFeature.BLIT_DST | FormatFeature.STORAGE_IMAGE | _WITHOUT_FORMAT
     if layout.is_depth:
         image |= FormatFeature.SAMPLED_IMAGE_DEPTH_COMPARISON
     if layout.is_depth or layout.is_stencil:
         return FormatProperties(image | FormatFeature.DEPTH_STENCIL_ATTACHMENT, _NONE)
-    image, buffer = image | FormatFeature.STORAGE_IMAGE | _WITHOUT_FORMAT, _ANY_BUFFER | _WITHOUT_FORMAT
+    buffer = _ANY_BUFFER | _WITHOUT_FORMAT
     if layout.fits_surface:
         image |= FormatFeature.COLOR_ATTACHMENT
         if not layout.is_integer and layout.numeric not in (Numeric.USCALED, Numeric.SSCALED):

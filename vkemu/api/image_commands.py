@@ -151,7 +151,7 @@ class ImageCommands(Recording):
         call = "clear_color_image"
         if format_layout(self._use(call, image, Image).format).is_compressed:
             raise ValidationError(f"{call}: {image} has {brief(image.format)}, which is compressed. Copy blocks to it.")
-        values = {ImageAspect.COLOR: _clear_value(call, color, (4,), "four numbers (red, green, blue, alpha)")}
+        values = {ImageAspect.COLOR: _clear_value(call, image, color, (4,), "four numbers (red, green, blue, alpha)")}
         self._clear(
             call, image, values, image._levels(call, base_mip_level, level_count), base_array_layer, layer_count
         )
@@ -172,7 +172,7 @@ class ImageCommands(Recording):
         call, values = "clear_depth_stencil_image", {}
         levels = self._use(call, image, Image)._levels(call, base_mip_level, level_count)
         if depth is not None:
-            values[ImageAspect.DEPTH] = _clear_value(call, depth, (), "a depth from 0 to 1")
+            values[ImageAspect.DEPTH] = _clear_value(call, image, depth, (), "a depth from 0 to 1")
             if not 0 <= depth <= 1:
                 self.device._report(f"{call}: the depth for {image} must be from 0 to 1, not {depth}.")
         if stencil is not None:
@@ -200,10 +200,10 @@ class ImageCommands(Recording):
                 transfers.clear(self._encoder, part.region(call, ImageUsage.TRANSFER_DST, aspect), value)
 
 
-def _clear_value(call: str, given: object, shape: tuple[int, ...], wanted: str) -> list[float]:
+def _clear_value(call: str, image: Image, given: object, shape: tuple[int, ...], wanted: str) -> list[float]:
     try:
         if (values := np.array(given)).shape == shape and values.dtype.kind in "biuf":
             return [float(each) for each in np.resize(values, 4)]
     except ValueError:
         pass
-    raise ValidationError(f"{call}: the value must be {wanted}, not {brief(given)}.")
+    raise ValidationError(f"{call}: the value for {image} must be {wanted}, not {brief(given)}.")

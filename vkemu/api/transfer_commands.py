@@ -11,6 +11,7 @@ from vkemu.api.base import as_bytes, brief, member, whole_number
 from vkemu.api.buffer import Buffer
 from vkemu.api.image import Image
 from vkemu.api.image_commands import ImageCommands
+from vkemu.api.memory import MAX_ALLOCATION_BYTES
 from vkemu.api.recording import command
 from vkemu.api.regions import ImagePart, checked_part
 from vkemu.errors import ValidationError
@@ -201,6 +202,8 @@ class TransferCommands(ImageCommands):
             -(-each // layout.block_side) for each in (*box[3:5], row_length, image_height)
         )
         size = (pitch * (slice_rows * (box.depth - 1) + rows - 1) + columns) * layout.size
+        if size > MAX_ALLOCATION_BYTES:
+            raise ValidationError(self._use(call, buffer, Buffer)._overrun(call, 0, size))
         usage = BufferUsage.TRANSFER_SRC if to_image else BufferUsage.TRANSFER_DST
         address, _ = self._use(call, buffer, Buffer)._range(call, usage, offset, size)
         self._accesses = (

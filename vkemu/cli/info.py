@@ -10,11 +10,12 @@ from vkemu.cli.options import profile_options
 @profile_options
 def info(gpu: str, settings: dict[str, object]) -> None:
     """Describe the emulated GPU, and the host that it runs on."""
+    from vkemu.api.formats import format_features
     from vkemu.disk_cache import cache_folder
     from vkemu.hw.jit.loader import host
-    from vkemu.hw.spec.formats import LAYOUTS
     from vkemu.hw.spec.profile import load_profile, profile_names
     from vkemu.hw.workers import available_cores
+    from vkemu.umd.vk import Format
 
     profile = load_profile(gpu, settings)
     rows = {
@@ -27,4 +28,5 @@ def info(gpu: str, settings: dict[str, object]) -> None:
     }
     for label, value in rows.items():
         click.echo(f"{label:<28} {value}")
-    click.echo(click.wrap_text(" ".join(each.name for each in LAYOUTS), 110, f"{'formats':<29}", " " * 29))
+    formats = " ".join(each.name for each in Format if format_features(each).image)
+    click.echo(click.wrap_text(formats, 110, f"{'formats':<29}", " " * 29))

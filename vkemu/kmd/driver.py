@@ -123,4 +123,6 @@ class KernelDriver:
             what += ": only some of a workgroup's invocations came to a barrier"
         elif address or kind is not FaultKind.ILLEGAL_STATE:
             what += f" at address {address:#x} ({self.user_space.describe(address)})"
+        if kind is FaultKind.ILLEGAL_DESCRIPTOR:
+            what += ": it is unwritten, past the end of its array, or not of the kind that the shader takes"
         return f"device lost: {what}, in command #{command}"

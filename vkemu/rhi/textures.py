@@ -38,9 +38,12 @@ class Texture:
         self.image, self.view, self.sampler = image, image.device.create_image_view(image), sampler
 
     def read(self) -> NDArray[Any]:
-        """Wait for the GPU, and return the largest level: rows from the top, channels as the format has them."""
+        """Wait for the GPU, and return the largest level: rows from the top, channels as the format has them.
+
+        A packed format has one word for a texel, and a compressed one the bytes of each block.
+        """
         image, device, layout = self.image, self.image.device, format_layout(self.image.format)
-        width, height = self.view.size
+        width, height = (-(-side // layout.block_side) for side in self.view.size)
         buffer = device.create_buffer(
             size=width * height * layout.size, usage=vk.BufferUsage.TRANSFER_DST, label="read-back"
         )
@@ -59,6 +62,8 @@ class Texture:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a PNG. Formats with more than 8 bits are clamped to 0..1 and rounded."""
         texels, name = self.read(), self.image.format.name
+        if format_layout(self.image.format).is_compressed:
+            raise vk.ValidationError(f"save: {self.image} has {name}, which is compressed. Draw it to a target first.")
         stored = formats.TexelFormat[name.replace("SRGB", "UNORM")]  # A PNG holds sRGB values as they are.
         plain = formats.TexelFormat.R8G8B8A8_UNORM
         write_png(path, texels if stored is plain else formats.pack(plain, formats.unpack(stored, texels)))
@@ -72,7 +77,9 @@ def upload_texture(texels: NDArray[Any], format: vk.Format, mipmaps: bool, sampl
             f"texture: {format.name} takes a {layout.channel_dtype} array of shape (height, width, {items}), "
             f"but {label!r} is {texels.dtype} of shape {texels.shape}."
         )
-    size = texels.shape[1], texels.shape[0]
+    if mipmaps and layout.is_compressed:
+        raise vk.ValidationError(f"texture: {label!r} is compressed, so its levels cannot be made. Pass mipmaps=False.")
+    size = texels.shape[1] * layout.block_side, texels.shape[0] * layout.block_side
     image = device.create_image(
         size=size, format=format, usage=_USAGE, mip_levels=max(size).bit_length() if mipmaps else 1, label=label
     )

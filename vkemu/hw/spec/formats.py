@@ -262,7 +262,7 @@ def pack(texel_format: TexelFormat, colors: ArrayLike) -> NDArray[np.generic]:
     values = values[..., [channel.component for channel in layout.channels]]
     if layout.numeric is Numeric.SFLOAT:
         with np.errstate(over="ignore"):
-            return values.astype(layout.channel_dtype)
+            return values.astype(layout.channel_dtype, order="C")
     shifts, bits = _fields(layout)
     exponent = np.zeros(1, np.int64)
     if layout.shares_exponent:
@@ -277,7 +277,7 @@ def pack(texel_format: TexelFormat, colors: ArrayLike) -> NDArray[np.generic]:
     whole = values.astype(np.int64)
     if layout.is_packed:
         whole = ((whole & (1 << bits) - 1) << shifts).sum(-1, keepdims=True) | exponent << EXPONENT_SHIFT
-    return whole.astype(layout.channel_dtype)
+    return whole.astype(layout.channel_dtype, order="C")
 
 
 def unpack(texel_format: TexelFormat, texels: NDArray[np.generic]) -> NDArray[np.float64]:
