@@ -244,6 +244,16 @@ def test_derivatives_choose_the_level(device, glsl, expression, sampling, expect
     assert picture == pytest.approx(np.broadcast_to(expected, picture.shape), abs=1e-4)
 
 
+@pytest.mark.parametrize(("max_anisotropy", "expected"), [(1, 2), (4, 1)])
+def test_derivatives_choose_a_cube_s_level(device, glsl, max_anisotropy, expected):
+    """On the face, a pixel covers 2 by 4 texels."""
+    image = numbered_levels(device, (64, 64), 6, flags=CUBE)
+    descriptor = sampled(image, {"view_type": View.CUBE}, max_anisotropy=max_anisotropy)
+    expression = "texture(m, vec3(-32, (p - 8) * vec2(2, 4)))"
+    picture = shade(device, glsl, "layout(binding = 0) uniform samplerCube m;", expression, descriptor)
+    assert picture == pytest.approx(np.full(picture.shape, expected), abs=1e-4)
+
+
 @pytest.mark.parametrize("length", [1, 3, 16])
 def test_anisotropic_filtering_averages_along_the_footprint(device, glsl, length):
     """Each lane's footprint is a run of whole texels, in x or in y. Trilinear filtering would read the black level."""

@@ -6,6 +6,8 @@ from PIL import Image
 
 import vkemu as vk
 from tests.imaging import Layout, Usage, buffer_of, evaluate, make_image, read_back, running
+from vkemu.hw.spec.paging import PAGE_SIZE
+from vkemu.kmd.page_tables import PageTables
 
 Format, Aspect = vk.Format, vk.ImageAspect
 
@@ -110,6 +112,34 @@ def test_blits_make_a_volume_s_mip_levels(device):
             commands.pipeline_barrier(vk.ImageBarrier(image, base_mip_level=level, level_count=1, **layouts))
     expected = texels.reshape(1, 4, 2, 4, 4, 4, 4).mean((1, 3, 5))
     assert read_back(image, expected, mip_level=2) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "size"),
+    [
+        ("R8G8B8_UNORM", "R16G16B16_UNORM", 6),
+        ("R16G16B16_UNORM", "R32G32B32_SFLOAT", 12),
+        ("BC7_UNORM_BLOCK", "R8G8B8_UNORM", 3),
+    ],
+)
+def test_odd_texels_and_blocks_are_the_same_through_the_page_tables(monkeypatch, read, written, size):
+    """Mapped page by page, an image has no span, so each lane takes its own walk."""
+
+    def blitted():
+        with vk.Device() as device:
+            src = make_image(device, (96, 96), noise(96, 96, 6), format=Format[read])
+            dst = make_image(device, (70, 50), format=Format[written])
+            with running(device) as commands:
+                commands.blit_image(src, dst, filter=vk.Filter.LINEAR)
+            return read_back(dst, noise(50, 70, size)).copy()
+
+    def map_each_page(tables, virtual, physical, length, whole=PageTables.map):
+        for offset in range(0, length, PAGE_SIZE):
+            whole(tables, virtual + offset, physical + offset, PAGE_SIZE)
+
+    expected = blitted()
+    monkeypatch.setattr(PageTables, "map", map_each_page)
+    assert np.array_equal(blitted(), expected) and expected.std() > 20
 
 
 @pytest.mark.parametrize(("samples", "kind"), [(2, ""), (8, ""), (4, "u")])

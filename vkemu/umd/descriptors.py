@@ -1,6 +1,7 @@
 """Lays out descriptor sets, and encodes the descriptors in them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from vkemu.hw.spec.descriptors import (
@@ -91,6 +92,11 @@ def encode_buffer(address: int, size: int) -> bytes:
     return _padded(BufferDescriptor(tag=Tag.BUFFER, size=size, address=address))
 
 
+@cache
+def _swizzle(components: tuple[ComponentSwizzle, ...]) -> list[Swizzle]:
+    return [to_hardware(Swizzle, each) for each in components]
+
+
 def describe_image(
     chain: MipChain,
     address: int,
@@ -113,7 +119,7 @@ def describe_image(
         first_slice=slices[0],
         slice_count=depth if shape is Shape.VOLUME else len(slices),
         samples=chain.samples,
-        swizzle=[to_hardware(Swizzle, each) for each in components],
+        swizzle=_swizzle(tuple(components)),
         **vars(first),
     )
 
@@ -144,7 +150,7 @@ def encode_texel_buffer(address: int, texels: int, format: TexelFormat) -> bytes
             first_slice=0,
             slice_count=1,
             samples=1,
-            swizzle=[to_hardware(Swizzle, each) for each in UNSWIZZLED],
+            swizzle=_swizzle(UNSWIZZLED),
             address=address,
         )
     )
