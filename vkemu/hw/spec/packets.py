@@ -8,11 +8,15 @@ from vkemu.hw.spec.layout import F32, I32, I64, U8, U16, U32, Address, Bits
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
 from vkemu.hw.spec.packet import PACKETS, Header, Packet
 from vkemu.hw.spec.state import (
+    Attachment,
     BlendState,
     BufferRange,
-    DepthState,
+    DepthStencilState,
+    Fill,
     Rectangle,
-    Target,
+    Resolve,
+    StencilValues,
+    Surface,
     Topology,
     VertexLayout,
     ViewportTransform,
@@ -50,13 +54,24 @@ class SetVertexLayout(Packet, opcode=0x11):
 
 
 class SetRasterState(Packet, opcode=0x12):
-    """Say how vertices form triangles, which of those to cull, and how to test their depth."""
+    """Say how vertices form primitives, and which samples those cover. Lines are rectangles."""
 
     topology: Topology
+    restart: U8  # An index of all ones ends a strip or a fan.
+    discard: U8  # Stop after the vertex shader.
     cull_front: U8
     cull_back: U8
     front_is_clockwise: U8
-    depth: DepthState
+    fill: Fill
+    clamp_depth: U8  # To the viewport's range, in place of clipping.
+    sample_mask: U8
+    per_sample: U8  # Shade each sample, whether or not the shader asks for that.
+    alpha_to_coverage: U8
+    alpha_to_one: U8
+    line_width: F32
+    bias_constant: F32
+    bias_slope: F32
+    bias_clamp: F32
 
 
 class SetBlendState(Packet, opcode=0x13):
@@ -106,16 +121,55 @@ class SetComputeShader(Packet, opcode=0x19):
     address: Address
 
 
+class SetDepthStencil(Packet, opcode=0x1A):
+    """Say how to test and change depth and stencil."""
+
+    state: DepthStencilState
+    values: Annotated[list[StencilValues], 2]  # Front, then back.
+    bounds: Annotated[list[F32], 2]
+
+
+class SetQueries(Packet, opcode=0x1B):
+    """Have later work add its passing samples to one 64-bit counter, and its `Statistic`s to eleven. 0 is neither."""
+
+    occlusion: Address
+    statistics: Address
+
+
+class SetPredicate(Packet, opcode=0x1C):
+    """Skip draws, dispatches and `ClearRectangle` if a 32-bit word is zero, or with `inverted` if not. 0 ends that."""
+
+    address: Address
+    inverted: U32
+
+
+class CallBuffer(Packet, opcode=0x1D):
+    """Run another buffer with the current state, and come back. It cannot call a third."""
+
+    address: Address
+    length: I64
+
+
+class SetAttachment(Packet, opcode=0x1F):
+    """Describe one attachment of the next pass."""
+
+    index: U32
+    attachment: Attachment
+
+
 class BeginPass(Packet, opcode=0x20):
-    """Bind the attachments, and clear `area` of those that ask for it."""
+    """Start on attachments 0 to `count` - 1. Only a tiler heeds the tile's sides, which are 8, 16, 32 or 64."""
 
     area: Rectangle
-    colors: Annotated[list[Target], MAX_COLOR_TARGETS]
-    depth: Target
+    count: U16
+    layers: U16
+    view_mask: Bits  # Unless it is 0, only these layers are loaded and stored.
+    tile_width: U8
+    tile_height: U8
 
 
 class EndPass(Packet, opcode=0x21):
-    """Finish the pass's draws and unbind its attachments."""
+    """Finish the pass's draws, and store its attachments."""
 
 
 class Draw(Packet, opcode=0x22):
@@ -127,10 +181,11 @@ class Draw(Packet, opcode=0x22):
     vertex_offset: I32
     instance_count: U32
     first_instance: U32
+    draw_index: U32
 
 
 class WaitIdle(Packet, opcode=0x23):
-    """Read no further packet until all earlier work has reached memory."""
+    """Wait until all earlier work has reached memory. In a tiler's pass, this orders each tile's work."""
 
 
 class Dispatch(Packet, opcode=0x24):
@@ -138,6 +193,68 @@ class Dispatch(Packet, opcode=0x24):
 
     indirect: Address
     groups: Annotated[list[U32], 3]
+
+
+class BeginSubpass(Packet, opcode=0x25):
+    """Say which attachments the next draws write. Each is its index plus 1, or 0 for none."""
+
+    samples: U8
+    colors: Annotated[list[U8], MAX_COLOR_TARGETS]
+    depth: U8
+    stencil: U8
+    view_mask: Bits  # Unless it is 0, each draw runs once for each of these layers.
+
+
+class DrawIndirect(Packet, opcode=0x26):
+    """Make `count` draws from Vulkan's records in memory; fewer, if a word at `count_address` says so."""
+
+    address: Address
+    count_address: Address
+    count: U32
+    stride: U32
+    indexed: U32
+
+
+class ClearRectangle(Packet, opcode=0x27):
+    """Fill part of an attachment, given by its index. With a view mask, that says the layers."""
+
+    attachment: U8
+    first_layer: U16
+    layers: U16
+    rectangle: Rectangle
+    texel: Annotated[list[U8], 16]
+
+
+class ResolveAttachment(Packet, opcode=0x28):
+    """Combine one attachment's samples into another of the same format, over the area and the subpass's layers."""
+
+    source: U8
+    destination: U8
+    mode: Resolve
+
+
+class ExpandSurface(Packet, opcode=0x29):
+    """Write out the compressed blocks of some slices, and zero their metadata. With `discard`, only zero it."""
+
+    surface: Surface
+    slices: U32
+    discard: U32
+
+
+class WriteValue(Packet, opcode=0x2A):
+    """Outside a pass: wait for all earlier work, and write 64 bits."""
+
+    address: Address
+    value: I64
+
+
+class CopyValue(Packet, opcode=0x2B):
+    """Outside a pass: copy up to 8 bytes, unless `condition` is the address of a 32-bit zero."""
+
+    source: Address
+    destination: Address
+    condition: Address
+    length: U32
 
 
 def parse(data: bytes) -> Iterator[Packet]:

@@ -22,6 +22,10 @@ def _parameter(key: str, low: int, high: int) -> Any:
     return field(metadata={"key": key, "range": (low, high)})
 
 
+def _switch(key: str) -> Any:
+    return field(metadata={"key": key})
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
@@ -37,6 +41,17 @@ class Profile:
     register_step: int = _parameter("core.register_step", 1, 64)
     core_shared_bytes: int = _parameter("core.shared_bytes", MAX_SHARED_BYTES, 1 << 20)
     shared_step: int = _parameter("core.shared_step", 4, 4096)
+    tiled: bool = _switch("backend.tiled")
+    hiz: bool = _switch("backend.hiz")
+    compression: bool = _switch("compression.enabled")
+    texture_unit_decompresses: bool = _switch("compression.texture_unit")
+    copy_unit_decompresses: bool = _switch("compression.copy_unit")
+    tile_size: int = _parameter("tile.size", 8, 64)
+    tile_bytes: int = _parameter("tile.memory_bytes", 256, 1 << 24)
+    subpass_bits: int = _parameter("tile.subpass_bits", 0, 1 << 16)
+    parameter_kib: int = _parameter("tile.parameter_kib", 1, 1 << 20)
+    hidden_surface_removal: bool = _switch("tile.hidden_surface_removal")
+    transaction_elimination: bool = _switch("tile.transaction_elimination")
 
     def parameters(self) -> dict[str, int]:
         """The values by the keys that files and `--set` use."""
@@ -73,6 +88,10 @@ def _check(origin: str, key: str, value: object) -> None:
         close = difflib.get_close_matches(key, _PARAMETERS, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(_PARAMETERS)}."
         raise InputError(f"{origin}: unknown key {key!r}. {hint}")
+    if "range" not in _PARAMETERS[key].metadata:
+        if type(value) is not bool:
+            raise InputError(f"{origin}: {key} must be true or false, not {value!r}")
+        return
     low, high = _PARAMETERS[key].metadata["range"]
     if type(value) is not int or not low <= value <= high:
         raise InputError(f"{origin}: {key} must be a whole number from {low} to {high}, not {value!r}")

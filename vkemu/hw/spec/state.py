@@ -3,15 +3,29 @@
 from enum import IntEnum
 from typing import Annotated
 
+from vkemu.hw.spec.compression import Metadata
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.layout import F32, U8, U16, U32, Address, Struct
 from vkemu.hw.spec.limits import MAX_VERTEX_ATTRIBUTES
 
 
 class Topology(IntEnum):
-    TRIANGLE_LIST = 0
-    TRIANGLE_STRIP = 1
-    TRIANGLE_FAN = 2
+    POINT_LIST = 0
+    LINE_LIST = 1
+    LINE_STRIP = 2
+    TRIANGLE_LIST = 3
+    TRIANGLE_STRIP = 4
+    TRIANGLE_FAN = 5
+    LINE_LIST_WITH_ADJACENCY = 6
+    LINE_STRIP_WITH_ADJACENCY = 7
+    TRIANGLE_LIST_WITH_ADJACENCY = 8
+    TRIANGLE_STRIP_WITH_ADJACENCY = 9
+
+
+class Fill(IntEnum):
+    FILL = 0
+    LINE = 1
+    POINT = 2
 
 
 class Compare(IntEnum):
@@ -43,6 +57,10 @@ class Factor(IntEnum):
     CONSTANT_ALPHA = 12
     ONE_MINUS_CONSTANT_ALPHA = 13
     SRC_ALPHA_SATURATE = 14
+    SRC1_COLOR = 15  # The second source is what the shader exports to location 1.
+    ONE_MINUS_SRC1_COLOR = 16
+    SRC1_ALPHA = 17
+    ONE_MINUS_SRC1_ALPHA = 18
 
 
 class Combine(IntEnum):
@@ -51,6 +69,67 @@ class Combine(IntEnum):
     REVERSE_SUBTRACT = 2
     MIN = 3
     MAX = 4
+
+
+class Logic(IntEnum):
+    """A truth table. Bits 0 to 3 are the results for source and destination 11, 10, 01 and 00."""
+
+    CLEAR = 0
+    AND = 1
+    AND_REVERSE = 2
+    COPY = 3
+    AND_INVERTED = 4
+    NO_OP = 5
+    XOR = 6
+    OR = 7
+    NOR = 8
+    EQUIVALENT = 9
+    INVERT = 10
+    OR_REVERSE = 11
+    COPY_INVERTED = 12
+    OR_INVERTED = 13
+    NAND = 14
+    SET = 15
+
+
+class StencilAction(IntEnum):
+    KEEP = 0
+    ZERO = 1
+    REPLACE = 2
+    INCREMENT_AND_CLAMP = 3
+    DECREMENT_AND_CLAMP = 4
+    INVERT = 5
+    INCREMENT_AND_WRAP = 6
+    DECREMENT_AND_WRAP = 7
+
+
+class Load(IntEnum):
+    LOAD = 0
+    CLEAR = 1
+    DONT_CARE = 2
+
+
+class Resolve(IntEnum):
+    SAMPLE_ZERO = 0
+    AVERAGE = 1
+    MIN = 2
+    MAX = 3
+
+
+class Statistic(IntEnum):
+    """The 64-bit counters of a pipeline-statistics query, in the order that they have in memory."""
+
+    INPUT_ASSEMBLY_VERTICES = 0
+    INPUT_ASSEMBLY_PRIMITIVES = 1
+    VERTEX_SHADER_INVOCATIONS = 2
+    GEOMETRY_SHADER_INVOCATIONS = 3
+    GEOMETRY_SHADER_PRIMITIVES = 4
+    CLIPPING_INVOCATIONS = 5
+    CLIPPING_PRIMITIVES = 6
+    FRAGMENT_SHADER_INVOCATIONS = 7
+    TESSELLATION_CONTROL_SHADER_PATCHES = 8
+    TESSELLATION_EVALUATION_SHADER_INVOCATIONS = 9
+    COMPUTE_SHADER_INVOCATIONS = 10
 
 
 class Rectangle(Struct):
@@ -69,13 +148,17 @@ class Surface(Struct):
     width: U16
     height: U16
     format: TexelFormat
+    metadata: Metadata = Metadata.NONE  # What lies after the texels of each slice.
+    compressed: U8 = 0  # Whether the metadata is in use. If not, it is all zero and stays so.
 
 
-class Target(Struct):
-    """An attachment of a pass. Its format is NONE when the pass has no such attachment."""
+class Attachment(Struct):
+    """One plane of an image: colour, depth or stencil. Sample s of layer n is slice n * samples + s from `surface`."""
 
     surface: Surface
-    clear: U8
+    samples: U8
+    load: Load
+    store: U8  # Whether its contents are wanted after the pass. Only a tiler saves anything if they are not.
     clear_texel: Annotated[list[U8], 16]
 
 
@@ -105,9 +188,26 @@ class ViewportTransform(Struct):
     offset: Annotated[list[F32], 3]
 
 
-class DepthState(Struct):
+class StencilActions(Struct):
+    compare: Compare
+    on_fail: StencilAction
+    on_depth_fail: StencilAction
+    on_pass: StencilAction
+
+
+class StencilValues(Struct):
+    reference: U8
+    compare_mask: U8
+    write_mask: U8
+
+
+class DepthStencilState(Struct):
+    """A test that is off compares ALWAYS, and writes or changes nothing."""
+
     compare: Compare
     write: U8
+    test_bounds: U8
+    faces: Annotated[list[StencilActions], 2]  # Front, then back.
 
 
 class Equation(Struct):
@@ -121,3 +221,4 @@ class BlendState(Struct):
     write_mask: U8
     color: Equation
     alpha: Equation
+    logic: Logic  # Applied last, to integer and normalised formats other than sRGB. COPY turns it off.

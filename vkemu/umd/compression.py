@@ -1,0 +1,26 @@
+"""Which image layouts are compressed, and what a change of layout therefore takes."""
+
+from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.packets import ExpandSurface
+from vkemu.hw.spec.profile import Profile
+from vkemu.hw.spec.state import Surface
+from vkemu.umd.vk import ImageLayout
+
+
+def is_compressed(profile: Profile, layout: ImageLayout) -> bool:
+    """Only the back end writes compressed blocks, so a layout that lets anything else write has none."""
+    if layout is ImageLayout.TRANSFER_SRC_OPTIMAL:
+        return profile.copy_unit_decompresses and profile.texture_unit_decompresses  # Blits read as textures do.
+    if "READ_ONLY" in layout.name:
+        return profile.texture_unit_decompresses
+    return "ATTACHMENT" in layout.name
+
+
+def lower_transition(
+    profile: Profile, surface: Surface, slices: int, old: ImageLayout, new: ImageLayout
+) -> list[Packet]:
+    """`slices` counts from `surface` on, with each sample as one."""
+    is_undefined = old in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED)
+    if surface.metadata and (is_undefined or (is_compressed(profile, old) and not is_compressed(profile, new))):
+        return [ExpandSurface(surface=surface, slices=slices, discard=is_undefined)]
+    return []
