@@ -1,7 +1,8 @@
 """What a worker does whenever it takes a chunk, a region or a workgroup, and whenever it comes to another draw."""
 
 from vkemu.hw.jit.kernel import address_of, kernel, zero_bytes
-from vkemu.hw.records.graphics import Batch, DrawState, Worker
+from vkemu.hw.records.draws import DrawState
+from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, BufferEntry, TextureEntry
 
 

@@ -1,50 +1,68 @@
-"""Blends a wave's output into one colour target: `routine(worker, first, lanes)`."""
+"""Blends a wave's output into one sample of one colour target: `routine(worker, plane, lanes, sample)`.
 
-from vkemu.hw.backend.quads import Quads, attachment_window
-from vkemu.hw.jit.lanes import F32, U32, Value
+The result is packed to the attachment's format each time, so both back ends give the same bits.
+"""
+
+from functools import reduce
+
+from vkemu.hw.backend.quads import Quads
+from vkemu.hw.jit.lanes import F32, Value
 from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.memory import texels
-from vkemu.hw.records.graphics import Batch, BlendKey, DrawState, Worker
+from vkemu.hw.records.draws import BlendKey, DrawState
+from vkemu.hw.records.graphics import Worker
+from vkemu.hw.records.pixels import TilePlane
 from vkemu.hw.spec.formats import LAYOUTS, FormatLayout, Numeric
-from vkemu.hw.spec.state import BlendState, Combine, Factor
+from vkemu.hw.spec.limits import WAVE_LANES
+from vkemu.hw.spec.state import BlendState, Combine, Factor, Logic
 
 _ALPHA = 3
 
 
 def generate(key: BlendKey) -> str:
-    routine = Routine(Worker, int, int)
-    worker, first, lanes = routine.arguments
+    routine = Routine(Worker, TilePlane, int, int)
+    worker, plane, lanes, sample = routine.arguments
     layout, state = LAYOUTS[key.format], key.state
-    surface = Reference(worker.batch, Batch).framebuffer.colors[key.target].surface
-    draw = Reference(worker.draw, DrawState)
 
-    def write(old: list[Value], _: Value) -> list[Value]:
-        color = [worker.core.outputs[4 * key.target + part].lanes.vector().view(F32) for part in range(4)]
+    def output(location: int) -> list[Value]:
+        color = [worker.core.outputs[4 * location + part].lanes.vector().view(F32) for part in range(4)]
+        if key.alpha_to_one and not layout.is_integer:
+            color[_ALPHA] = routine.constant(1, F32, WAVE_LANES)
+        return color
+
+    quads = Quads(routine, worker, sample)
+    with quads.in_order(lanes) as now:
+        old, color = quads.read(plane, layout.size), output(key.target)
         if state.enable and not layout.is_integer:
-            constant = _clamp(layout, [draw.blend_constant[part] for part in range(4)])
-            color = _blend(state, _clamp(layout, color), texels.unpack(layout, old), constant)
+            constant = [Reference(worker.draw, DrawState).blend_constant[part] for part in range(4)]
+            colors = {"SRC": color, "SRC1": output(1), "CONSTANT": constant}
+            colors = {name: _clamp(layout, each) for name, each in colors.items()}
+            color = _blend(state, colors | {"DST": texels.unpack(layout, old)})
         new = texels.pack(layout, color)
+        if state.logic is not Logic.COPY and (layout.is_integer or layout.numeric in (Numeric.UNORM, Numeric.SNORM)):
+            new = [_logic(state.logic, *pair) for pair in zip(new, old, strict=True)]
         for channel in layout.channels:
             if not state.write_mask >> channel.component & 1:
                 index, kept = channel.shift // 32, (1 << channel.bits) - 1 << channel.shift % 32
                 new[index] = new[index] & ~kept | old[index] & kept
-        return new
-
-    window = attachment_window(routine, worker, surface, key.target)
-    Quads(routine, worker, first).update(window, surface.width, layout.size, lanes.to(U32), write)
+        quads.write(plane, layout.size, [now.select(*pair) for pair in zip(new, old, strict=True)], now)
     return routine.finish()
 
 
+def _logic(table: Logic, new: Value, old: Value) -> Value:
+    cases = new & old, new & ~old, ~new & old, ~new & ~old
+    return reduce(Value.__or__, (case for bit, case in enumerate(cases) if table >> bit & 1), new & 0)
+
+
 def _clamp(layout: FormatLayout, color: list[Value]) -> list[Value]:
-    if layout.numeric is Numeric.SFLOAT:
+    if layout.numeric not in (Numeric.UNORM, Numeric.SNORM, Numeric.SRGB):
         return color
     return [component.clamp(-1 if layout.numeric is Numeric.SNORM else 0, 1) for component in color]
 
 
-def _blend(state: BlendState, source: list[Value], destination: list[Value], constant: list[Value]) -> list[Value]:
-    colors = {"SRC": source, "DST": destination, "CONSTANT": constant}
+def _blend(state: BlendState, colors: dict[str, list[Value]]) -> list[Value]:
     result = []
-    for part, (new, old) in enumerate(zip(source, destination, strict=True)):
+    for part, (new, old) in enumerate(zip(colors["SRC"], colors["DST"], strict=True)):
         equation = state.alpha if part == _ALPHA else state.color
         if equation.combine in (Combine.MIN, Combine.MAX):
             result.append(new.minimum(old) if equation.combine is Combine.MIN else new.maximum(old))

@@ -1,62 +1,78 @@
-"""A wave's eight quads, and how they update an attachment."""
+"""A wave's eight quads, and how they update an attachment on the chip."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from vkemu.hw.jit.lanes import BOOL, I32, U32, Value
-from vkemu.hw.jit.routine import Reference, Routine
-from vkemu.hw.memory.window import Window
+from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Kind, Value, join
+from vkemu.hw.jit.routine import Reference, Routine, load, store
+from vkemu.hw.records.pixels import REGION_PIXELS, REGION_SIZE
 from vkemu.hw.spec.limits import WAVE_LANES, WAVE_QUADS
 from vkemu.hw.spec.tiling import column_index, row_index
 
-COORDINATE_BITS = 14
-COVERAGE_SHIFT = 2 * COORDINATE_BITS
-_COORDINATE_MASK = (1 << COORDINATE_BITS) - 1
 
-
-def pack_positions(x: Value, y: Value, coverage: Value) -> Value:
-    return x.view(U32) | y.view(U32) << COORDINATE_BITS | coverage << COVERAGE_SHIFT
-
-
-def attachment_window(routine: Routine, worker: Reference, surface: Reference, index: int) -> Window:
-    return Window(routine, worker.port, worker.core, surface.address, worker.surfaces[index])
-
-
-def _per_lane(quads: Value) -> Value:
+def per_lane(quads: Value) -> Value:
     return quads.pick([lane // 4 for lane in range(WAVE_LANES)])
 
 
+def _texel_index(x: Value, y: Value) -> Value:
+    index: Value = column_index(x & REGION_SIZE - 1) + row_index(y & REGION_SIZE - 1, REGION_SIZE)
+    return index
+
+
+def texel_address(plane: Reference, size: int, sample: Value | int, x: Value, y: Value) -> Value:
+    address: Value = plane.texels.host + (_texel_index(x, y) + sample * REGION_PIXELS).to(I64) * size
+    return address
+
+
+def split_words(texels: Value, size: int) -> list[Value]:
+    """From texels in memory order to a vector for each of their 32-bit words."""
+    count = -(-size // 4)
+    return [texels.pick(range(index, texels.width, count)).to(U32) for index in range(count)]
+
+
+def join_words(words: list[Value], size: int) -> Value:
+    if len(words) == 1:
+        return words[0].to(Kind(8 * size))
+    order = [word * WAVE_LANES + lane for lane in range(WAVE_LANES) for word in range(len(words))]
+    return join([word.view(U32) for word in words]).pick(order)
+
+
 class Quads:
-    def __init__(self, routine: Routine, worker: Reference, first: Value) -> None:
-        self._routine = routine
-        positions = worker.queue.positions.vector(first, WAVE_QUADS).view(I32)
-        self.x, self.y = positions & _COORDINATE_MASK, positions >> COORDINATE_BITS & _COORDINATE_MASK
+    def __init__(self, routine: Routine, worker: Reference, sample: Value) -> None:
+        self._routine, self._spare = routine, worker.core.lane_data.host
+        positions = worker.fragments.positions.vector(0, WAVE_QUADS).view(I32)
+        self._indices = _texel_index(positions, positions >> 16) + sample.to(I32) * REGION_PIXELS
 
-    def pixels(self) -> tuple[Value, Value]:
-        across, down = ([lane >> axis & 1 for lane in range(WAVE_LANES)] for axis in (0, 1))
-        constant = self._routine.constant
-        return _per_lane(self.x) + constant(across, I32), _per_lane(self.y) + constant(down, I32)
+    @contextmanager
+    def in_order(self, lanes: Value) -> Iterator[Value]:
+        """Quads at one position must retire in order. So they go in rounds, and the body gets each round's lanes.
 
-    def update(
-        self, window: Window, width: Value, size: int, lanes: Value, change: Callable[[list[Value], Value], list[Value]]
-    ) -> None:
-        """Read the quads' texels, and write back `change(texels, lanes)` to those lanes.
-
-        Quads at one position must retire in order. So they go in rounds: in each, every position's
-        earliest quad that is still pending. Most waves need one round.
+        A round has every position's earliest quad that is still pending. Most waves need one.
         """
-        routine = self._routine
-        offsets = (column_index(self.x) + row_index(self.y, width)) * size
+        routine, indices = self._routine, self._indices
         quad_bits = routine.constant([15 << 4 * quad for quad in range(WAVE_QUADS)], U32)
         predecessors = routine.constant(0, U32, WAVE_QUADS)  # The lanes of earlier quads at each one's position.
         for quad in range(WAVE_QUADS - 1):
             earlier = routine.constant([15 << 4 * quad if other > quad else 0 for other in range(WAVE_QUADS)], U32)
-            predecessors |= offsets.equals(offsets.lane(quad)).select(earlier, 0)
+            predecessors |= indices.equals(indices.lane(quad)).select(earlier, 0)
 
-        pending = routine.variable(lanes)
+        pending = routine.variable(lanes.to(U32))
         with routine.until_empty(pending):
             ready = (predecessors & pending.get()).equals(0) & (quad_bits & pending.get()).differs(0)
-            now = _per_lane(ready).bits() & pending.get()
-            old = window.load_runs(offsets, size)
-            new = [now.view(BOOL).select(*pair) for pair in zip(change(old, now), old, strict=True)]
-            window.store_runs(offsets, size, new, ready.bits().to(U32))
+            now = per_lane(ready).bits() & pending.get()
             pending.set(pending.get() & ~now)
+            yield now.view(BOOL)
+
+    def read(self, plane: Reference, size: int) -> list[Value]:
+        kind, length = Kind(8 * min(size, 4)), max(size, 4)
+        return split_words(join([load(address, kind, length) for address in self._addresses(plane, size)]), size)
+
+    def write(self, plane: Reference, size: int, words: list[Value], lanes: Value) -> None:
+        """Writes the whole of each quad that has one of the lanes."""
+        data, length = join_words(words, size), max(size, 4)
+        for quad, address in enumerate(self._addresses(plane, size)):
+            wanted = (lanes.bits() & 15 << 4 * quad).differs(0)
+            store(wanted.select(address, self._spare), data.pick(range(quad * length, (quad + 1) * length)))
+
+    def _addresses(self, plane: Reference, size: int) -> list[Value]:
+        return [plane.texels.host + self._indices.lane(quad).to(I64) * size for quad in range(WAVE_QUADS)]

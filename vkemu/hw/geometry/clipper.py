@@ -1,13 +1,15 @@
-"""Clips one triangle, by Sutherland and Hodgman's method, in double precision.
+"""Clips one triangle or line, by Sutherland and Hodgman's method, in double precision.
 
-New vertices carry no varyings, only their shares of the triangle's own three vertices.
+New vertices carry no varyings, only their shares of the primitive's own vertices.
 """
 
 import math
 
-from vkemu.hw.geometry.planes import GUARD_HIGH, GUARD_LOW, PLANE_COUNT
-from vkemu.hw.jit.kernel import at, kernel
-from vkemu.hw.records.graphics import MAX_CLIPPED_VERTICES, ClipVertex, DrawState, Polygon, Worker
+from vkemu.hw.geometry.planes import FIRST_CLIP_DISTANCE, GUARD_HIGH, GUARD_LOW
+from vkemu.hw.jit.kernel import address_of, at, copy_bytes, kernel, lowest_bit
+from vkemu.hw.records.draws import DrawState
+from vkemu.hw.records.geometry import ClipVertex, Polygon
+from vkemu.hw.records.graphics import Worker
 from vkemu.hw.spec.limits import SUBPIXEL_BITS
 from vkemu.hw.spec.state import ViewportTransform
 
@@ -15,6 +17,8 @@ from vkemu.hw.spec.state import ViewportTransform
 @kernel
 def _distance(vertex: ClipVertex, plane: int, viewport: ViewportTransform) -> float:
     """Positive inside the plane."""
+    if plane >= FIRST_CLIP_DISTANCE:
+        return vertex.values[plane]
     z, w = vertex.values[2], vertex.values[3]
     if plane < 2:
         return w - z if plane else z
@@ -24,8 +28,8 @@ def _distance(vertex: ClipVertex, plane: int, viewport: ViewportTransform) -> fl
 
 
 @kernel
-def _cut(source: Polygon, count: int, result: Polygon, plane: int, viewport: ViewportTransform) -> int:
-    kept = 0
+def _cut(source: Polygon, count: int, result: Polygon, plane: int, state: DrawState) -> int:
+    kept, viewport = 0, state.viewport
     for index in range(count):
         here, after = source.vertices[index], source.vertices[(index + 1) % count]
         here_distance, after_distance = _distance(here, plane, viewport), _distance(after, plane, viewport)
@@ -34,27 +38,29 @@ def _cut(source: Polygon, count: int, result: Polygon, plane: int, viewport: Vie
             kept += 1
         if (here_distance >= 0) != (after_distance >= 0):
             # This is symmetric in the two ends, so triangles that share the edge get the same point.
-            for part in range(6):
+            for part in range(6 + state.pipeline.clip_distances):
                 mixed = here.values[part] * after_distance - after.values[part] * here_distance
                 result.vertices[kept].values[part] = mixed / (after_distance - here_distance)
             result.vertices[kept].original = -1
             kept += 1
-    return min(kept, MAX_CLIPPED_VERTICES)
+    return min(kept, count + 1)
 
 
-def clip_triangle(worker: Worker, triangle: int) -> int:
-    """Leaves a convex polygon in `worker.polygons[0]`, and returns its number of vertices."""
-    viewport, vertices, polygon = at(worker.draw, DrawState).viewport, worker.vertices, worker.polygons[0]
-    for corner in range(3):
-        vertex, place = polygon.vertices[corner], worker.corners[3 * triangle + corner]
+def clip_primitive(worker: Worker, primitive: int, count: int) -> int:
+    """Leaves a convex polygon in `worker.polygons[0]`, and returns its number of vertices. A line's is flat."""
+    state, vertices, polygon, spare = at(worker.draw, DrawState), worker.vertices, worker.polygons[0], worker.polygons[1]
+    viewport, planes = state.viewport, state.pipeline.clip_planes
+    for corner in range(count):
+        vertex, place = polygon.vertices[corner], worker.corners[3 * primitive + corner]
         for part in range(4):
             vertex.values[part] = vertices.clip[part].values[place]
-        vertex.values[4] = 1.0 if corner == 1 else 0.0
-        vertex.values[5] = 1.0 if corner == 2 else 0.0
+        for part in range(state.pipeline.clip_distances):
+            vertex.values[FIRST_CLIP_DISTANCE + part] = vertices.distances[part].values[place]
         vertex.original = place
-    count = 3
-    for plane in range(PLANE_COUNT):
-        count = _cut(worker.polygons[plane & 1], count, worker.polygons[~plane & 1], plane, viewport)
+    while planes:
+        count = _cut(polygon, count, spare, lowest_bit(planes), state)
+        copy_bytes(address_of(polygon), address_of(spare), count * ClipVertex.SIZE)
+        planes &= planes - 1
 
     for index in range(count):
         vertex = polygon.vertices[index]

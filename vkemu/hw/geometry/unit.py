@@ -1,63 +1,66 @@
-"""The geometry unit: turns a chunk's slices into shaded vertices, and hands triangles to set-up."""
+"""The geometry unit: turns a chunk's slices into shaded vertices, and hands primitives to set-up."""
 
 from typing import Annotated
 
-from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel, zero_bytes
-from vkemu.hw.memory.port import has_faulted, read
-from vkemu.hw.records.graphics import VERTEX_CACHE_ENTRIES, Batch, Chunk, DrawState, Slice, Worker
+from vkemu.hw.geometry.binning import begin_chunk, bin_chunk, next_primitive
+from vkemu.hw.geometry.indices import index_at, read_indices
+from vkemu.hw.geometry.topology import corner_count, corner_element, span_of, step_of
+from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel
+from vkemu.hw.memory.port import has_faulted
+from vkemu.hw.queries import add_statistic
+from vkemu.hw.records.draws import DrawState
+from vkemu.hw.records.geometry import CHUNK_LOAD, VERTEX_CACHE_ENTRIES, Chunk, Slice
+from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.spec.immediates import System
-from vkemu.hw.spec.layout import U8, U16, U32, Struct
-from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, WAVE_LANES
+from vkemu.hw.spec.layout import U8, U32, Struct
+from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.registers import Client
-from vkemu.hw.spec.state import Topology
+from vkemu.hw.spec.state import Statistic, Topology
 from vkemu.hw.work_item import begin_draw, begin_item
 
 
-class _Indices(Struct):
-    """The staging area: indices as read from memory, and widened."""
+class _Elements(Struct):
+    """The staging area: a slice's vertex numbers, and its indices as read from memory."""
 
-    wide: Annotated[list[U32], 4096]
+    vertices: Annotated[list[U32], 6 * CHUNK_LOAD]
     raw: Annotated[list[U8], 0]
 
 
-class _ShortIndices(Struct):
-    values: Annotated[list[U16], 0]
-
-
 @kernel
-def _fetch_indices(worker: Worker, state: DrawState, first: int, count: int, place: int) -> None:
-    """Put the vertex numbers of the draw's elements `first` onwards at `place` onwards."""
-    staging, draw = at(address_of(worker.staging), _Indices), state.draw
+def _fetch_elements(worker: Worker, state: DrawState, first: int, count: int) -> None:
+    """Put the vertex numbers of the draw's elements `first` onwards at the start of the staging area."""
+    staging, draw = at(address_of(worker.staging), _Elements), state.draw
     first += draw.first
     if not draw.indexed:
         for element in range(count):
-            staging.wide[place + element] = first + element
+            staging.vertices[element] = first + element
         return
-    size, buffer = state.indices.index_size, state.indices.buffer
-    raw = address_of(staging.raw)
-    inside = max(min(count, (buffer.size >> size // 2) - first), 0)
-    read(worker.port, buffer.address + first * size, raw, inside * size)
-    zero_bytes(raw + inside * size, (count - inside) * size)
-    short, long = at(raw, _ShortIndices).values, at(raw, _Indices).wide
+    raw, size, offset = address_of(staging.raw), state.indices.index_size, draw.vertex_offset
+    read_indices(worker.port, state.indices, first, count, raw)
     for element in range(count):
-        staging.wide[place + element] = (short[element] if size == 2 else long[element]) + draw.vertex_offset
+        staging.vertices[element] = index_at(raw, size, element) + offset
 
 
 @kernel
 def _assemble(worker: Worker, state: DrawState, piece: Slice) -> int:
     """Fill `worker.corners`, and `worker.vertices.index` with the vertices to shade. Returns their number."""
-    elements, topology = at(address_of(worker.staging), _Indices).wide, state.raster.topology
-    is_list = topology == Topology.TRIANGLE_LIST.value
-    count = 3 * piece.count if is_list else piece.count + 2
-    _fetch_indices(worker, state, 3 * piece.first if is_list else piece.first, count, 0)
-    if topology == Topology.TRIANGLE_FAN.value:
-        _fetch_indices(worker, state, 0, 1, 0)
+    elements, topology = at(address_of(worker.staging), _Elements).vertices, state.raster.topology
+    step, is_fan = step_of(topology), topology == Topology.TRIANGLE_FAN.value
+    first, count = piece.start + piece.first * step, (piece.count - 1) * step + span_of(topology)
+    for _ in range(1 + is_fan):  # A fan's hub then replaces the first element.
+        _fetch_elements(worker, state, first, count)
+        first, count = piece.start, 1
+    if topology != Topology.TRIANGLE_LIST.value:
+        for primitive in range(piece.count):
+            for corner in range(3):
+                element = primitive * step + corner_element(topology, piece.first + primitive, corner)
+                worker.corners[3 * primitive + corner] = elements[0 if is_fan and corner == 2 else element]
+        elements = worker.corners
 
     # The reuse cache needs no clearing: an entry counts only if the place that it names holds its vertex.
     distinct, indices, cache = 0, worker.vertices.index, worker.vertex_cache
-    places = worker.corners if is_list else elements
-    for element in range(count):
-        vertex = elements[element]
+    for corner in range(3 * piece.count):
+        vertex = elements[corner]
         line = (vertex + (vertex >> 11) * 613) & VERTEX_CACHE_ENTRIES - 1
         place = cache[line]
         if place >= distinct or indices[place] != vertex:
@@ -65,36 +68,52 @@ def _assemble(worker: Worker, state: DrawState, piece: Slice) -> int:
             indices[place] = vertex
             cache[line] = place
             distinct += 1
-        places[element] = place
-    if not is_list:
-        is_fan = topology == Topology.TRIANGLE_FAN.value
-        for triangle in range(piece.count):
-            odd = (piece.first + triangle) & 1
-            worker.corners[3 * triangle] = elements[triangle + 1 if is_fan else triangle]
-            worker.corners[3 * triangle + 1] = elements[triangle + 2 if is_fan else triangle + 1 + odd]
-            worker.corners[3 * triangle + 2] = elements[0 if is_fan else triangle + 2 - odd]
+        worker.corners[corner] = place
     return distinct
 
 
 @kernel
-def _run_slice(worker: Worker, batch: Batch, chunk: Chunk, piece: Slice) -> None:
-    state = batch.draws[piece.draw]
+def _count_slice(worker: Worker, state: DrawState, piece: Slice, vertex_count: int) -> None:
+    counters, topology = worker.counters, state.raster.topology
+    counters.geometry_vertices_shaded += vertex_count
+    counters.geometry_points += piece.count * (corner_count(topology) == 1)
+    counters.geometry_lines += piece.count * (corner_count(topology) == 2)
+    counters.geometry_triangles += piece.count * (corner_count(topology) == 3)
+    if state.queries.statistics:
+        port, queries, step = worker.port, state.queries, step_of(topology)
+        elements = piece.count * step + (0 if piece.first else span_of(topology) - step)
+        add_statistic(port, queries, Statistic.INPUT_ASSEMBLY_VERTICES.value, elements)
+        add_statistic(port, queries, Statistic.INPUT_ASSEMBLY_PRIMITIVES.value, piece.count)
+        add_statistic(port, queries, Statistic.VERTEX_SHADER_INVOCATIONS.value, vertex_count)
+        add_statistic(port, queries, Statistic.CLIPPING_INVOCATIONS.value, 0 if state.raster.discard else piece.count)
+
+
+@kernel
+def _run_slice(worker: Worker, state: DrawState, chunk: Chunk, piece: Slice) -> None:
     begin_draw(worker, state)
+    system, draw = worker.core.system, state.draw
+    system[System.VIEW.value], system[System.DRAW_INDEX.value] = piece.view, draw.draw_index
+    system[System.BASE_VERTEX.value] = draw.vertex_offset if draw.indexed else draw.first
+    system[System.BASE_INSTANCE.value] = draw.first_instance
     pipeline, varyings = state.pipeline, address_of(chunk.varyings) + chunk.varying_bytes
     vertex_count = _assemble(worker, state, piece)
     for first in range(0, vertex_count, WAVE_LANES):
         if has_faulted(worker.port):
             return
         lanes = (1 << min(vertex_count - first, WAVE_LANES)) - 1
-        call(pipeline.vertex_fetch, worker, first, lanes, state.draw.first_instance + piece.instance)
-        worker.core.system[System.LIVE.value] = lanes
+        call(pipeline.vertex_fetch, worker, first, lanes, draw.first_instance + piece.instance)
+        system[System.LIVE.value] = lanes
         call(pipeline.vertex_shader, worker.core, lanes)
         call(pipeline.vertex_export, worker, first, varyings + first * pipeline.vertex_stride)
         worker.counters.shader_waves += 1
-    worker.counters.geometry_vertices_shaded += vertex_count
-    worker.counters.geometry_triangles += piece.count
-    call(worker.port.services.set_up_triangles, worker, chunk, piece)
-    chunk.varying_bytes += vertex_count * pipeline.vertex_stride
+    _count_slice(worker, state, piece, vertex_count)
+    if not state.raster.discard:
+        before = chunk.header.primitive_count
+        clipped = call(pipeline.set_up, worker, chunk, piece)
+        add_statistic(worker.port, state.queries, Statistic.CLIPPING_PRIMITIVES.value, clipped)
+        worker.counters.geometry_primitives_binned += chunk.header.primitive_count - before
+        if chunk.header.primitive_count > before:
+            chunk.varying_bytes += vertex_count * pipeline.vertex_stride
 
 
 def run_geometry(worker: Worker) -> int:
@@ -106,9 +125,16 @@ def run_geometry(worker: Worker) -> int:
             break
         begin_item(worker, batch, Client.GEOMETRY_UNIT.value)
         chunk = batch.chunks[item]
-        chunk.primitive_count = chunk.varying_bytes = 0
-        chunk.bounds.left = chunk.bounds.top = MAX_SURFACE_SIZE
-        chunk.bounds.right = chunk.bounds.bottom = 0
+        begin_chunk(chunk)
         for index in range(chunk.slice_count):
-            _run_slice(worker, batch, chunk, chunk.slices[index])
+            piece = chunk.slices[index]
+            state = batch.draws[piece.draw]
+            if state.operation:
+                rectangle = next_primitive(chunk)
+                rectangle.bounds, rectangle.draw = state.bounds, piece.draw
+                rectangle.layer = piece.view + state.draw.first_instance + piece.instance
+                chunk.header.primitive_count += 1
+            else:
+                _run_slice(worker, state, chunk, piece)
+        bin_chunk(chunk, batch.bin_bits)
     return 0

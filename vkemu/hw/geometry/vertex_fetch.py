@@ -4,7 +4,8 @@ from vkemu.hw.jit.lanes import BOOL, I32, I64, U32
 from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.memory import texels
 from vkemu.hw.memory.window import Window
-from vkemu.hw.records.graphics import DrawState, Worker
+from vkemu.hw.records.draws import DrawState
+from vkemu.hw.records.graphics import Worker
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.immediates import Slot

@@ -1,98 +1,171 @@
-"""Coverage and early Z: `routine(worker, primitive, left, top, right, bottom)`.
+"""Coverage, HiZ and early Z: `routine(worker, primitive, left, top, right, bottom, blocks)`.
 
-It walks the 8x4 blocks of a rectangle inside one region, a pixel to a lane, and queues the quads
-that have a pixel left. Depth is tested and written here, in primitive order, before any shading.
+It takes a rectangle inside one region, and the mask of its blocks. Unless the rectangle is small, the
+coarse rasteriser and HiZ first rule some out. The rest are walked in halves, a pixel to a lane, and the
+quads that have a sample left are queued. Depth and stencil are written here, in primitive order.
 """
 
-from vkemu.hw.backend.quads import attachment_window, pack_positions
-from vkemu.hw.jit.lanes import F32, I32, I64, U32, Value
-from vkemu.hw.jit.routine import Reference, Routine
-from vkemu.hw.raster import depth
-from vkemu.hw.records.graphics import REGION_SIZE, Batch, DepthKey, Primitive, Worker
-from vkemu.hw.spec.formats import LAYOUTS
-from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, WAVE_QUADS
-from vkemu.hw.spec.tiling import column_index, row_index
+from functools import reduce
 
-BLOCK_WIDTH, BLOCK_HEIGHT = 8, 4
-# The block's pixels in the order that they have in memory.
+from vkemu.hw.backend.quads import texel_address
+from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, U64, Kind, Value
+from vkemu.hw.jit.routine import Reference, Routine, load, store
+from vkemu.hw.raster import depth
+from vkemu.hw.raster.blocks import blocks_hidden, blocks_reached
+from vkemu.hw.records.draws import DrawState, ScanKey
+from vkemu.hw.records.geometry import Primitive
+from vkemu.hw.records.graphics import Worker
+from vkemu.hw.records.pixels import REGION_SIZE, TilePlane
+from vkemu.hw.spec.formats import LAYOUTS
+from vkemu.hw.spec.limits import SUBPIXEL_BITS, WAVE_LANES, WAVE_QUADS
+from vkemu.hw.spec.primitives import SAMPLE_PLACES
+from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
+
+_HALF_HEIGHT = TILE_SIZE // 2
+# The pixels of half a block, in the order that they have in memory.
 _PIXELS = sorted(
-    ((x, y) for x in range(BLOCK_WIDTH) for y in range(BLOCK_HEIGHT)),
-    key=lambda pixel: column_index(pixel[0]) + row_index(pixel[1], BLOCK_WIDTH),
+    ((x, y) for x in range(TILE_SIZE) for y in range(_HALF_HEIGHT)),
+    key=lambda pixel: column_index(pixel[0]) + row_index(pixel[1], TILE_SIZE),
 )
 # Steps across a region add up to less than this, so an edge value beyond it keeps its sign throughout.
 _FAR = 2 * REGION_SIZE << 23
+_SMALL_AREA = TILE_SIZE * TILE_SIZE
 
 
-def generate(key: DepthKey) -> str:
-    routine = Routine(Worker, Primitive, int, int, int, int)
-    worker, primitive, *rectangle = routine.arguments
-    left, top, right, bottom = (each.to(I32) for each in rectangle)
-    first_x, first_y = left & -BLOCK_WIDTH, top & -BLOCK_HEIGHT
-    lane_x, lane_y = (routine.constant([pixel[axis] for pixel in _PIXELS], I32) for axis in (0, 1))
+def generate(key: ScanKey) -> str:
+    return _Scanner(key).build()
 
-    edges = []
-    for index in range(3):
-        edge = primitive.edges[index]
+
+class _Scanner:
+    def __init__(self, key: ScanKey) -> None:
+        self.key, self.routine = key, Routine(Worker, Primitive, int, int, int, int, int)
+        self.worker, self.primitive, *rectangle, blocks = self.routine.arguments
+        worker, primitive, routine, tests = self.worker, self.primitive, self.routine, key.tests
+        self.draw, self.blocks = Reference(worker.draw, DrawState), routine.variable(blocks.view(U64))
+        self.region = [each.to(I32) & -REGION_SIZE for each in rectangle[:2]]
+        self.rectangle = [each.to(I32) - self.region[index % 2] for index, each in enumerate(rectangle)]
+        self.places = {
+            sample: (x - 8, y - 8) for sample, (x, y) in enumerate(SAMPLE_PLACES[key.samples]) if key.sample_mask >> sample & 1
+        }
+        self.edges = [self._edge(primitive.edges[index]) for index in range(3)]
+        self.depth_plane = [primitive.depth.value, primitive.depth.dx, primitive.depth.dy]
+        self.is_front = primitive.is_front.differs(0)
+        origin_x, origin_y = depth.origin_of(primitive)
+        self.from_origin = self.region[0] - origin_x, self.region[1] - origin_y
+        # The depth and the stencil plane: its texel size if it is tested, and whether it is written.
+        self.planes = [
+            (Reference(worker.tile.depth, TilePlane), tests.depth_format and LAYOUTS[tests.depth_format].size, tests.state.write),
+            (Reference(worker.tile.stencil, TilePlane), int(tests.has_stencil != 0), depth.changes_stencil(tests)),
+        ]
+        self.queued = routine.variable(worker.queue.count)
+        self.covered, self.passed = routine.register(I32), routine.register(I32)
+
+    def _edge(self, edge: Reference) -> tuple[dict[int, Value], Value, Value]:
+        """Its value at each sample of the region's first pixel. Steps are multiples of 256, so flooring loses nothing."""
         a, b = edge.a, edge.b
-        start = (edge.c + a.to(I64) * first_x + b.to(I64) * first_y).clamp(-_FAR, _FAR - 1).to(I32)
-        with routine.when(start + (a * (right - 1 - first_x)).maximum(0) + (b * (bottom - 1 - first_y)).maximum(0) < 0):
-            routine.leave()
-        edges.append((start + a * lane_x + b * lane_y, a, b))
+        shift = a.to(I64) * self.region[0] + b.to(I64) * self.region[1]
+        starts = {
+            sample: ((edge.c + (a * x + b * y).to(I64) * 16 >> SUBPIXEL_BITS) + shift).clamp(-_FAR, _FAR - 1).to(I32)
+            for sample, (x, y) in self.places.items()
+        }
+        return starts, a, b
 
-    queued = routine.variable(worker.queue.count)
-    covered_total, passed_total = routine.register(I32), routine.register(I32)
-    early_z = _EarlyZ(routine, key, worker, primitive) if key.format else None
-    with routine.count(first_y, bottom, BLOCK_HEIGHT) as block_y:
-        y = lane_y + block_y
-        outside_rows = (y - top) | (bottom - 1 - y)
-        row = [(values + b * (block_y - first_y), a) for values, a, b in edges]
-        with routine.count(first_x, right, BLOCK_WIDTH) as block_x:
-            x = lane_x + block_x
-            outside = outside_rows | (x - left) | (right - 1 - x)
-            for values, a in row:
-                outside |= values + a * (block_x - first_x)
-            covered = outside >= 0
-            with routine.when(covered.any()):
-                passed = early_z.run(covered, block_x, block_y, x, y) if early_z else covered
-                covered_total.set(covered_total.get() + covered.bits().apply("ctpop"))
-                with routine.when(passed.any()):
-                    passed_total.set(passed_total.get() + passed.bits().apply("ctpop"))
-                    queued.set(_queue_quads(routine, worker, primitive, queued.get(), passed.bits(), block_x, block_y))
+    def build(self) -> str:
+        routine, worker = self.routine, self.worker
+        if not self.places:
+            return routine.finish()
+        left, top, right, bottom = self.rectangle
+        with routine.when((right - left) * (bottom - top) >= _SMALL_AREA):
+            self._rule_blocks_out()
+        candidates = self.blocks.get()
+        for plane, size, _ in self.planes:
+            if size:
+                with routine.when((candidates & ~plane.resident).differs(0), rare=True):
+                    routine.call(worker.port.services.fill_blocks, worker, plane, candidates)
+        touched, overwritten, tested = (routine.register(U64) for _ in range(3))
+        with routine.until_empty(self.blocks) as block:
+            bit = 1 << block
+            self.blocks.set(self.blocks.get() ^ bit)
+            x, y = (block.to(I32) & 7) * TILE_SIZE, (block.to(I32) >> 3) * TILE_SIZE
+            covered, passed = self.covered.get(), self.passed.get()
+            with routine.count(y.maximum(top & -_HALF_HEIGHT), (y + TILE_SIZE).minimum(bottom), _HALF_HEIGHT) as half:
+                self._scan_half(x, half)
+            passed = self.passed.get() - passed
+            tested.set(tested.get() | self.covered.get().differs(covered).select(bit, 0))
+            touched.set(touched.get() | passed.differs(0).select(bit, 0))
+            overwritten.set(overwritten.get() | passed.equals(2 * WAVE_LANES * self.key.samples).select(bit, 0))
 
-    worker.queue.count = queued.get()
-    counters = worker.counters
-    counters.raster_pixels_covered = counters.raster_pixels_covered + covered_total.get()
-    counters.raster_early_z_rejected = counters.raster_early_z_rejected + (covered_total.get() - passed_total.get())
-    return routine.finish()
+        for (plane, size, is_written), changed in zip(self.planes, (touched.get(), tested.get()), strict=True):
+            if size and is_written:
+                plane.dirty, plane.unmeasured = plane.dirty | changed, plane.unmeasured | changed
+        tile, counters = worker.tile, worker.counters
+        tile.touched, tile.overwritten = tile.touched | touched.get(), tile.overwritten | overwritten.get()
+        worker.queue.count = self.queued.get()
+        counters.raster_pixels_covered = counters.raster_pixels_covered + self.covered.get()
+        counters.raster_early_z_rejected = counters.raster_early_z_rejected + (self.covered.get() - self.passed.get())
+        return routine.finish(self.passed.get())
 
+    def _rule_blocks_out(self) -> None:
+        routine, worker = self.routine, self.worker
+        edges = [(reduce(Value.maximum, starts.values()), a, b) for starts, a, b in self.edges]
+        reached = self.blocks.get() & blocks_reached(routine, edges)
+        self.blocks.set(reached)
+        if self.key.hiz:
+            plane = self.planes[0][0]
+            with routine.when((reached & plane.unmeasured).differs(0)):
+                routine.call(worker.port.services.measure_depth, worker, plane, reached)
+            hidden = reached & blocks_hidden(routine, self.key, self.draw, self.depth_plane, self.from_origin, plane.ranges)
+            worker.counters.raster_hiz_blocks_rejected = worker.counters.raster_hiz_blocks_rejected + hidden.apply("ctpop")
+            self.blocks.set(reached ^ hidden)
 
-class _EarlyZ:
-    def __init__(self, routine: Routine, key: DepthKey, worker: Reference, primitive: Reference) -> None:
-        self.routine, self.key = routine, key
-        surface = Reference(worker.batch, Batch).framebuffer.depth.surface
-        self.window, self.width = attachment_window(routine, worker, surface, MAX_COLOR_TARGETS), surface.width
-        self.plane = primitive.depth.value, primitive.depth.dx, primitive.depth.dy
-        self.origin_x, self.origin_y = depth.origin_of(primitive)
+    def _scan_half(self, first_x: Value, first_y: Value) -> None:
+        routine, (left, top, right, bottom) = self.routine, self.rectangle
+        lane_x, lane_y = (routine.constant([pixel[axis] for pixel in _PIXELS], I32) for axis in (0, 1))
+        x, y = lane_x + first_x, lane_y + first_y
+        outside = dict.fromkeys(self.places, (x - left) | (right - 1 - x) | (y - top) | (bottom - 1 - y))
+        for starts, a, b in self.edges:
+            lanes, here = a * lane_x + b * lane_y, a * first_x + b * first_y
+            outside = {sample: value | lanes + (starts[sample] + here) for sample, value in outside.items()}
+        with routine.when((reduce(Value.__and__, outside.values()) >= 0).any()):
+            covered = {sample: value >= 0 for sample, value in outside.items()}
+            passed = {sample: self._test(sample, each, x, y, first_x, first_y) for sample, each in covered.items()}
+            for total, masks in ((self.covered, covered), (self.passed, passed)):
+                total.set(sum((each.bits().apply("ctpop") for each in masks.values()), total.get()))
+            if self.key.queues:
+                with routine.when(reduce(Value.__or__, passed.values()).any()):
+                    self._queue(first_x + self.region[0], first_y + self.region[1], covered, passed)
 
-    def run(self, covered: Value, block_x: Value, block_y: Value, x: Value, y: Value) -> Value:
-        size = LAYOUTS[self.key.format].size
-        offset = (column_index(block_x) + row_index(block_y, self.width)) * size
-        stored = self.window.load_block(offset, size)
-        z = depth.evaluate_plane(*self.plane, (x - self.origin_x).to(F32), (y - self.origin_y).to(F32))
-        passed, packed = depth.test(self.key, z, stored)
-        passed &= covered
-        if self.key.state.write:
-            with self.routine.when(passed.any()):
-                self.window.store_block(offset, size, passed.select(packed, stored))
+    def _test(self, sample: int, covered: Value, x: Value, y: Value, first_x: Value, first_y: Value) -> Value:
+        if not any(size for _, size, _ in self.planes):
+            return covered
+        zero = self.routine.constant(0, U32, WAVE_LANES)
+        addresses = [texel_address(plane, size, sample, first_x, first_y) for plane, size, _ in self.planes]
+        stored = [
+            load(address, Kind(8 * size), WAVE_LANES).to(U32) if size else zero
+            for address, (_, size, _) in zip(addresses, self.planes, strict=True)
+        ]
+        x, y = ((pixel + offset).to(F32) for pixel, offset in zip((x, y), self.from_origin, strict=True))
+        z = depth.at_sample(self.depth_plane, x, y, self.key.samples, sample)
+        passed, results = depth.run_tests(self.key.tests, self.draw, self.is_front, covered, z, stored)
+        for address, result, (_, size, is_written) in zip(addresses, results, self.planes, strict=True):
+            if size and is_written:
+                store(address, result.to(Kind(8 * size)))
         return passed
 
+    def _queue(self, x: Value, y: Value, covered: dict[int, Value], passed: dict[int, Value]) -> None:
+        routine, queue, count = self.routine, self.worker.queue, self.queued.get()
+        shifts = routine.constant(range(0, 4 * WAVE_QUADS, 4), U32)
 
-def _queue_quads(
-    routine: Routine, worker: Reference, primitive: Reference, count: Value, mask: Value, block_x: Value, block_y: Value
-) -> Value:
-    coverage = mask.spread(WAVE_QUADS) >> routine.constant(range(0, 4 * WAVE_QUADS, 4), U32) & 15
-    quad_x, quad_y = (routine.constant([pixel[axis] for pixel in _PIXELS[::4]], I32) for axis in (0, 1))
-    keep = coverage.differs(0)
-    worker.queue.positions.assign(pack_positions(quad_x + block_x, quad_y + block_y, coverage).compress(keep), count)
-    worker.queue.primitives.assign((primitive.host - worker.batch).to(I32).spread(WAVE_QUADS), count)
-    return count + keep.bits().apply("ctpop")
+        def by_quad(masks: dict[int, Value]) -> Value:
+            nibbles = ((mask.bits().spread(WAVE_QUADS) >> shifts & 15) << 4 * sample for sample, mask in masks.items())
+            return reduce(Value.__or__, nibbles)
+
+        alive = by_quad(passed)
+        keep = alive.differs(0)
+        corners = routine.constant([x | y << 16 for x, y in _PIXELS[::4]], I32)
+        queue.positions.assign((corners + (x | y << 16)).compress(keep), count)
+        queue.alive.assign(alive.compress(keep), count)
+        if self.key.samples > 1:
+            queue.covered.assign(by_quad(covered).compress(keep), count)
+        queue.primitives.assign((self.primitive.host - self.worker.binned).to(I32).spread(WAVE_QUADS), count)
+        self.queued.set(count + keep.bits().apply("ctpop"))

@@ -24,11 +24,12 @@ class RoutineKind(IntEnum):
 
     SHADER = 0  # The key is the binary.
     VERTEX_FETCH = 1  # VertexLayout
-    VERTEX_EXPORT = 2  # Varyings
-    SCAN = 3  # DepthKey
-    INTERPOLATE = 4  # Varyings
-    LATE_DEPTH = 5  # DepthKey
+    VERTEX_EXPORT = 2  # ExportKey
+    SCAN = 3  # ScanKey
+    INTERPOLATE = 4  # InterpolateKey
+    LATE_TESTS = 5  # LateKey
     BLEND = 6  # BlendKey
+    RESOLVE = 16  # ResolveKey
     TEXTURE = 7  # TextureKey
 
 
@@ -64,9 +65,18 @@ class Services(Struct):
     bind_dispatch: Address
     bind_pipeline: Address
     run_transfer: Address
-    clear_rectangle: Address
-    clip_triangle: Address
-    set_up_triangles: Address
+    clip_primitive: Address
+    begin_pass: Address
+    add_draw: Address
+    expand_surface: Address
+    draw_tile: Address
+    pass_quads_on: Address
+    shade_quads: Address
+    put_blocks: Address
+    open_tile: Address
+    fill_blocks: Address
+    store_blocks: Address
+    measure_depth: Address
 
 
 class Fault(Struct):
@@ -87,6 +97,7 @@ class Port(Struct):
     memory_size: I64
     page_table: I64
     fault: Address
+    request_page: Address  # Asks the kernel driver for a missing page, and waits for its answer.
     client: I64
     command: I64
 
@@ -101,11 +112,16 @@ class Counters(Struct):
     compute_workgroups: I64
     copy_bytes: I64
     geometry_vertices_shaded: I64
+    geometry_points: I64
+    geometry_lines: I64
     geometry_triangles: I64
     geometry_triangles_clipped: I64
+    geometry_primitives_culled: I64
     geometry_primitives_binned: I64
+    raster_hiz_blocks_rejected: I64
     raster_pixels_covered: I64
     raster_early_z_rejected: I64
+    raster_late_z_rejected: I64
     raster_fragments_shaded: I64
     raster_quads_shaded: I64
     shader_waves: I64
@@ -113,3 +129,19 @@ class Counters(Struct):
     texture_wave_samples: I64
     backend_pixels_cleared: I64
     backend_pixels_written: I64
+    backend_bytes_read: I64
+    backend_bytes_written: I64
+    backend_blocks_expanded: I64
+    dcc_blocks_plain: I64
+    dcc_blocks_cleared: I64
+    dcc_blocks_constant: I64
+    htile_blocks_plain: I64
+    htile_blocks_cleared: I64
+    htile_blocks_constant: I64
+    tile_rendered: I64
+    tile_loaded: I64
+    tile_stored: I64
+    tile_skipped: I64
+    tile_hidden_samples: I64
+    tile_parameter_bytes: I64
+    tile_partial_renders: I64

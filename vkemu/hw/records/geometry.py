@@ -1,0 +1,126 @@
+"""What the geometry unit works on, and what it leaves for the pixel back end."""
+
+from typing import Annotated
+
+from vkemu.hw.spec.layout import F32, F64, I32, I64, U16, U32, Struct
+from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS, MAX_SURFACE_SIZE, WAVE_LANES
+from vkemu.hw.spec.state import Rectangle
+
+CHUNK_LOAD = 1024  # In plain triangles.
+CHUNK_VERTICES = 3 * CHUNK_LOAD
+PIECES_PER_LOAD = 7  # Six planes can cut a triangle into so many.
+CHUNK_PRIMITIVES = CHUNK_LOAD * PIECES_PER_LOAD + 64
+MAX_CLIPPED_VERTICES = 9 + MAX_DISTANCES  # Each plane may add one to a triangle's three.
+SMALLEST_BIN_BITS = 5
+VERTEX_CACHE_ENTRIES = 2048
+
+_VERTEX_SLOTS = CHUNK_VERTICES + WAVE_LANES
+_MOST_VARYING_BYTES = _VERTEX_SLOTS * (MAX_LOCATIONS + MAX_DISTANCES // 4) * 16
+_MOST_BIN_BYTES = 2 * (MAX_SURFACE_SIZE >> SMALLEST_BIN_BITS) * CHUNK_PRIMITIVES // 8
+
+
+class Plane(Struct):
+    """value + dx * (x - origin_x) + dy * (y - origin_y), for the centre of pixel (x, y)."""
+
+    value: F32
+    dx: F32
+    dy: F32
+
+
+class Edge(Struct):
+    """The centre of pixel (x, y) is inside where c + 256 * (a * x + b * y) >= 0. The fill rule is folded into c."""
+
+    c: I64
+    a: I32
+    b: I32
+
+
+class Primitive(Struct):
+    """A triangle after set-up; a line or a point is two. Each plane is loaded with the word after it, as one vector."""
+
+    edges: Annotated[list[Edge], 3]
+    inverse_w: Plane
+    origin: U32  # x | y << 16: the pixel in the viewport nearest to the first vertex.
+    weight_1: Plane  # The share of vertex 1 in the varyings, over w. For a point, the two weights are its coordinates.
+    is_front: U32
+    weight_2: Plane
+    draw: U16
+    layer: U16
+    depth: Plane
+    vertices: Annotated[list[I32], 3]  # Where the varyings are, in bytes from the primitive.
+    clip_w: Annotated[list[F32], 2]  # Of vertices 1 and 2.
+    bounds: Rectangle
+
+
+class Slice(Struct):
+    """Consecutive primitives of one strip or list, in one instance and view of a draw."""
+
+    draw: U16
+    view: U16
+    instance: U32
+    start: U32  # The element at which the strip begins.
+    first: U32
+    count: U32
+
+
+class BinnedChunk(Struct):
+    """Leads to a chunk's output, on the chip or in the parameter buffer. Places are in bytes from this header.
+
+        | primitives, last first | varyings | words of each column of bins | words of each row |
+
+    Only the bins in `bounds` are there. Bit n of a column's or a row's words says that primitive n's box touches it.
+    """
+
+    bounds: Rectangle
+    primitive_count: I32
+    varyings: I32
+    bins: I32
+    end: I32
+    next: I32
+
+
+class Chunk(Struct):
+    """One worker's share of a batch's geometry."""
+
+    slice_count: I64
+    load: I64
+    varying_bytes: I64
+    destination: I64  # Its place in the parameter buffer.
+    header: BinnedChunk
+    slices: Annotated[list[Slice], CHUNK_LOAD]
+    primitives: Annotated[list[Primitive], CHUNK_PRIMITIVES]
+    varyings: Annotated[list[I64], (_MOST_VARYING_BYTES + _MOST_BIN_BYTES) // 8]
+
+
+class Coordinates(Struct):
+    values: Annotated[list[F32], _VERTEX_SLOTS]
+
+
+class ShadedVertices(Struct):
+    """The positions of a slice's distinct vertices."""
+
+    index: Annotated[list[U32], _VERTEX_SLOTS]
+    outside: Annotated[list[U32], _VERTEX_SLOTS]  # A bit for each plane that it is beyond.
+    x: Annotated[list[I32], _VERTEX_SLOTS]  # In sub-pixels.
+    y: Annotated[list[I32], _VERTEX_SLOTS]
+    z: Annotated[list[F32], _VERTEX_SLOTS]
+    inverse_w: Annotated[list[F32], _VERTEX_SLOTS]
+    point_size: Annotated[list[F32], _VERTEX_SLOTS]
+    layer: Annotated[list[U32], _VERTEX_SLOTS]
+    clip: Annotated[list[Coordinates], 4]
+    distances: Annotated[list[Coordinates], MAX_DISTANCES]
+
+
+class ClipVertex(Struct):
+    x: I64
+    y: I64
+    z: F64
+    inverse_w: F64
+    original: I64  # Its place among the shaded vertices, or -1 if the clipper made it.
+    # The clip position, the shares of the primitive's vertices 1 and 2, and the clip distances.
+    values: Annotated[list[F64], 6 + MAX_DISTANCES]
+
+
+class Polygon(Struct):
+    # Rounding can make a sliver cross a plane more than twice; the clipper drops the excess.
+    vertices: Annotated[list[ClipVertex], 2 * MAX_CLIPPED_VERTICES]
