@@ -28,13 +28,14 @@ _FAULT_FIELDS = {
 
 
 class Gpu:
-    """Physical memory is VRAM, then system memory. The device's thread calls `interrupt_handler`."""
+    """Physical memory is VRAM, then system memory. The device's threads call `interrupt_handler`."""
 
     def __init__(self, profile: Profile, *, threads: int | None = None, tracer: Tracer | None = None) -> None:
         self.profile, self.threads, self._tracer = profile, threads or available_cores(), tracer
         self.memory = HostMemory(profile.vram_mib + profile.system_mib << 20, huge_pages=True)
         self.interrupt_handler: Callable[[], None] = lambda: None
-        self._engine = Engine(profile, self.memory, self.threads, tracer)
+        self._engine = Engine(profile, self.memory, self.threads, tracer, self._request_page)
+        self._requesting, self._requested_page = threading.Lock(), 0
         self._changed = threading.Condition()
         self._doorbell = 0
         self._pending = Interrupt(0)
@@ -46,6 +47,8 @@ class Gpu:
     def read_register(self, register: Register) -> int:
         if register is Register.INTERRUPT_STATUS:
             return self._pending
+        if register is Register.REQUESTED_PAGE:
+            return self._requested_page
         if register in _FAULT_FIELDS:
             return int(self._engine.fault[_FAULT_FIELDS[register]])
         return int(self._engine.processor[_PROCESSOR_FIELDS[register]]) if register in _PROCESSOR_FIELDS else 0
@@ -61,6 +64,9 @@ class Gpu:
                 self._halted = False
             elif register is Register.KERNEL_PAGE_TABLE:
                 self._engine.processor["kernel_port"]["page_table"] = value
+                self._engine.parameters["port"]["page_table"] = value
+            elif register in (Register.PARAMETER_BASE, Register.PARAMETER_SIZE):
+                self._engine.parameters["address" if register is Register.PARAMETER_BASE else "size"] = value
             elif register in (Register.RING_BASE, Register.RING_SIZE):
                 self._engine.processor[_PROCESSOR_FIELDS[register]] = value
             if register in (Register.DOORBELL, Register.ENGINE_RESET):
@@ -94,6 +100,11 @@ class Gpu:
             self._awake = False
             self._engine.processor["write_pointer"] = self._doorbell
             return not self._closed
+
+    def _request_page(self, address: int) -> None:
+        with self._requesting:
+            self._requested_page = address
+            self._interrupt(Interrupt.PAGE_REQUEST)
 
     def _interrupt(self, cause: Interrupt) -> None:
         with self._changed:

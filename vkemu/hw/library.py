@@ -9,8 +9,8 @@ from functools import cache
 from vkemu.hw.jit import loader
 from vkemu.hw.jit.loader import Recipe
 from vkemu.hw.memory.host import HostStruct
-from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, RoutineEntry, RoutineKind, RoutineTable, Services
-from vkemu.hw.records.graphics import BlendKey, DepthKey
+from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, RoutineEntry, RoutineKind, RoutineTable, Services, Unit
+from vkemu.hw.records.draws import BlendKey, ExportKey, InterpolateKey, LateKey, ResolveKey, ScanKey
 from vkemu.hw.records.shader_core import TextureKey
 from vkemu.hw.spec.binary import ShaderHeader, Varyings
 from vkemu.hw.spec.layout import Struct
@@ -23,15 +23,30 @@ UNITS = {
     "transfer_lanes": "memory.mmu",
     "report_fault": "memory.mmu",
     "run_commands": "command.processor",
+    "run_pass_packet": "command.passes",
+    "add_draw": "command.draws",
     "bind_pipeline": "command.pipeline",
-    "bind_dispatch": "command.pipeline",
+    "bind_dispatch": "command.shaders",
     "find_routine": "command.routine_table",
     "run_transfer": "copy_unit",
     "run_geometry": "geometry.unit",
-    "clip_triangle": "geometry.clipper",
+    "clip_primitive": "geometry.clipper",
     "set_up_triangles": "raster.setup",
-    "run_pixels": "backend.immediate",
-    "clear_rectangle": "backend.clear",
+    "set_up_shapes": "raster.shapes",
+    "run_immediate": "backend.immediate",
+    "place_chunks": "backend.tiler",
+    "write_chunks": "backend.tiler",
+    "run_tiles": "backend.tiler",
+    "open_tile": "backend.tiles",
+    "draw_tile": "backend.draw_tile",
+    "pass_quads_on": "backend.draw_tile",
+    "shade_quads": "backend.shading",
+    "shade_visible": "backend.hidden_surfaces",
+    "fill_blocks": "backend.tile_memory",
+    "measure_depth": "backend.tile_memory",
+    "store_blocks": "backend.tile_memory",
+    "put_blocks": "backend.operations",
+    "expand_surface": "backend.expand",
     "fill_buffer_entry": "shader.descriptor_cache",
     "fill_texture_entry": "shader.descriptor_cache",
     "load_uniform": "shader.descriptor_cache",
@@ -42,11 +57,12 @@ UNITS = {
 _SHARED_ROUTINES = {"load_buffer": "shader.buffer_routines", "store_buffer": "shader.buffer_routines"}
 _GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
     RoutineKind.VERTEX_FETCH: ("geometry.vertex_fetch", VertexLayout),
-    RoutineKind.VERTEX_EXPORT: ("geometry.vertex_export", Varyings),
-    RoutineKind.SCAN: ("raster.scan", DepthKey),
-    RoutineKind.INTERPOLATE: ("raster.interpolate", Varyings),
-    RoutineKind.LATE_DEPTH: ("backend.late_depth", DepthKey),
+    RoutineKind.VERTEX_EXPORT: ("geometry.vertex_export", ExportKey),
+    RoutineKind.SCAN: ("raster.scan", ScanKey),
+    RoutineKind.INTERPOLATE: ("raster.interpolate", InterpolateKey),
+    RoutineKind.LATE_TESTS: ("backend.late_tests", LateKey),
     RoutineKind.BLEND: ("backend.blend", BlendKey),
+    RoutineKind.RESOLVE: ("backend.resolve", ResolveKey),
     RoutineKind.TEXTURE: ("shader.texture_unit", TextureKey),
 }
 
@@ -78,6 +94,8 @@ def fixed_recipes() -> dict[str, Recipe]:
 
 def routine_recipe(kind: RoutineKind, key: bytes) -> Recipe:
     """An illegal key raises ValueError, here or when the recipe generates."""
+    if kind is RoutineKind.UNIT:
+        return fixed_recipes()[Unit(key[0]).name.lower()]
     if kind is RoutineKind.SHADER:
         title, module = f"a {ShaderHeader.decode(key).stage.name.lower()} shader", "vkemu.hw.shader.translator"
         return Recipe(title, module, key, lambda: importlib.import_module(module).translate(key))
@@ -94,10 +112,14 @@ class Library:
         self._table = HostStruct(RoutineTable)
         self._entries: list[ctypes.Array[ctypes.c_char]] = []
         self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(self._build_routine)
-        self.addresses = {name: loader.load(recipe) for name, recipe in fixed_recipes().items()}
+        self.addresses = {name: loader.load(recipe) for name, recipe in fixed_recipes().items() if name in Services.FIELDS}
         self.addresses["routine_table"] = self._table.address
         self.addresses["build_routine"] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.services = tuple(self.addresses[name] for name in Services.FIELDS)
+
+    def unit(self, name: str) -> int:
+        """The address of a unit that the engine starts. It is compiled when it is first asked for."""
+        return loader.load(fixed_recipes()[name])
 
     def _build_routine(self, kind: int, key_address: int, size: int, slot: int) -> int:
         """Called from native code when the table lacks a key. `slot` is where the search ended."""

@@ -3,13 +3,19 @@
 import numpy as np
 
 from vkemu.hw.jit.kernel import kernel, share
+from vkemu.hw.spec.compression import Metadata, slice_bytes
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
-from vkemu.hw.spec.formats import LAYOUTS
+from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
 from vkemu.hw.spec.state import Rectangle, Surface
 from vkemu.hw.spec.tiling import padded_texels
 
-share(padded_texels)
+share(padded_texels, slice_bytes)
+
+_IS_DEPTH, _COMPONENTS = np.zeros(256, np.bool_), np.zeros(256, np.int64)
+for _format, _layout in LAYOUTS.items():
+    _IS_DEPTH[_format] = _layout.is_depth and _format is not TexelFormat.S8_UINT
+    _COMPONENTS[_format] = sum(1 << channel.component for channel in _layout.channels)
 
 _TEXEL_SIZES = np.zeros(256, np.int64)
 for _format, _layout in LAYOUTS.items():
@@ -35,3 +41,28 @@ def contains(surface: Surface, rectangle: Rectangle) -> bool:
         and rectangle.right <= surface.width <= MAX_SURFACE_SIZE
         and rectangle.bottom <= surface.height <= MAX_SURFACE_SIZE
     )
+
+
+@kernel
+def slice_size(surface: Surface) -> int:
+    return int(slice_bytes(padded_texels(surface.width, surface.height), texel_size(surface.format), surface.metadata))
+
+
+@kernel
+def is_drawable(surface: Surface) -> bool:
+    sides_fit = (0 < surface.width <= MAX_SURFACE_SIZE) & (0 < surface.height <= MAX_SURFACE_SIZE)
+    if surface.metadata == Metadata.HTILE.value:
+        return sides_fit & is_depth(surface.format)
+    is_known = surface.metadata == Metadata.SIGNED.value or surface.compressed <= surface.metadata <= Metadata.DCC.value
+    return sides_fit & is_known & (texel_size(surface.format) != 0)
+
+
+@kernel
+def is_depth(texel_format: int) -> bool:
+    return bool(_IS_DEPTH[texel_format & 255])
+
+
+@kernel
+def components_of(texel_format: int) -> int:
+    """A bit for each of red, green, blue and alpha that it has."""
+    return int(_COMPONENTS[texel_format & 255])

@@ -15,6 +15,7 @@ import numpy as np
 
 from vkemu.errors import DeviceLostError
 from vkemu.hw.gpu import Gpu
+from vkemu.hw.spec.limits import PARAMETER_RESERVE
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.packets import RunBuffer, SignalFence
 from vkemu.hw.spec.profile import Profile
@@ -42,6 +43,10 @@ class KernelDriver:
         self._gpu.write_register(Register.KERNEL_PAGE_TABLE, kernel.tables.root)
         self._ring = Ring(self._gpu, kernel.allocate(RING_BYTES, Heap.SYSTEM, "ring"), tracer)
         self._fence = kernel.allocate(8, Heap.SYSTEM, "fence")
+        if profile.tiled:
+            parameters = kernel.allocate((profile.parameter_kib << 10) + PARAMETER_RESERVE, Heap.SYSTEM, "parameter buffer")
+            self._gpu.write_register(Register.PARAMETER_BASE, parameters.address)
+            self._gpu.write_register(Register.PARAMETER_SIZE, profile.parameter_kib << 10)
         self.user_space = AddressSpace(self.memory, tracer)
         self._changed, self._submitting = threading.Condition(), threading.Lock()
         self._submitted = self._completed = 0
@@ -104,6 +109,9 @@ class KernelDriver:
     def _on_interrupt(self) -> None:
         causes = Interrupt(self._gpu.read_register(Register.INTERRUPT_STATUS))
         self._gpu.write_register(Register.INTERRUPT_STATUS, causes)
+        if Interrupt.PAGE_REQUEST in causes:
+            self.user_space.commit(self._gpu.read_register(Register.REQUESTED_PAGE))
+            return
         completed = int(self._fence.bytes.view(np.int64)[0])
         fault = self._describe_fault() if Interrupt.FAULT in causes else None
         if self._tracer:

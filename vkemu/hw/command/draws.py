@@ -1,37 +1,21 @@
 """Cuts draws into slices, and packs the slices into the batch's chunks."""
 
-from vkemu.hw.jit.kernel import at, call, kernel
+from vkemu.hw.geometry.indices import index_at, indices_inside, read_indices
+from vkemu.hw.geometry.topology import span_of, step_of
+from vkemu.hw.jit.kernel import address_of, at, kernel
 from vkemu.hw.memory.port import has_faulted
-from vkemu.hw.records.graphics import (
-    BATCH_CHUNKS,
-    BATCH_DRAWS,
-    CHUNK_TRIANGLES,
-    Batch,
-    Chunk,
-    CommandProcessor,
-    DrawState,
-)
+from vkemu.hw.records.draws import DrawState
+from vkemu.hw.records.geometry import CHUNK_LOAD, Chunk
+from vkemu.hw.records.graphics import BATCH_CHUNKS, DRAW_STATES, Batch, CommandProcessor
 from vkemu.hw.spec.limits import WAVE_LANES
-from vkemu.hw.spec.packets import Draw
-from vkemu.hw.spec.state import Topology
 
-
-@kernel
-def _record_state(processor: CommandProcessor, batch: Batch, draw: Draw) -> DrawState:
-    registers = processor.registers
-    batch.draws[batch.draw_count] = registers.state
-    state, area, scissor = batch.draws[batch.draw_count], batch.framebuffer.area, registers.scissor
-    state.draw = draw
-    state.bounds.left, state.bounds.right = max(scissor.left, area.left), min(scissor.right, area.right)
-    state.bounds.top, state.bounds.bottom = max(scissor.top, area.top), min(scissor.bottom, area.bottom)
-    batch.draw_count += 1
-    return state
+_INDICES_AT_ONCE = 64
 
 
 @kernel
 def _open_chunk(batch: Batch) -> Chunk:
     """The last chunk if it has room, or else a new one."""
-    if batch.chunk_count == 0 or batch.chunks[batch.chunk_count - 1].load >= CHUNK_TRIANGLES:
+    if batch.chunk_count == 0 or batch.chunks[batch.chunk_count - 1].load >= CHUNK_LOAD:
         batch.chunks[batch.chunk_count].slice_count = batch.chunks[batch.chunk_count].load = 0
         batch.chunk_count += 1
     return batch.chunks[batch.chunk_count - 1]
@@ -39,36 +23,62 @@ def _open_chunk(batch: Batch) -> Chunk:
 
 @kernel
 def _is_full(batch: Batch) -> bool:
-    return batch.chunk_count == BATCH_CHUNKS and batch.chunks[BATCH_CHUNKS - 1].load >= CHUNK_TRIANGLES
+    return batch.chunk_count == BATCH_CHUNKS and batch.chunks[BATCH_CHUNKS - 1].load >= CHUNK_LOAD
 
 
 @kernel
-def add_draw(processor: CommandProcessor, draw: Draw) -> bool:
-    """Returns False if the batch filled up first. Called again after it has run, the draw goes on from there."""
-    batch, registers = at(processor.batch, Batch), processor.registers
-    is_list = registers.state.raster.topology == Topology.TRIANGLE_LIST.value
-    triangles = draw.count // 3 if is_list else draw.count - 2
-    if triangles <= 0 or draw.instance_count == 0:
-        return True
-    if batch.draw_count == BATCH_DRAWS or _is_full(batch):
-        return False
-    if not registers.pipeline_is_bound:
-        call(processor.port.services.bind_pipeline, processor)
-        registers.pipeline_is_bound = 1
-    if has_faulted(processor.port):
-        return True
-    _record_state(processor, batch, draw)
-    while processor.next_instance < draw.instance_count:
+def _strip_end(processor: CommandProcessor, state: DrawState, start: int) -> int:
+    """The place of the next restart index, or the end of the draw."""
+    draw, size, raw = state.draw, state.indices.index_size, address_of(processor.staging)
+    end = start + indices_inside(state.indices, draw.first + start, draw.count - start)
+    for first in range(start, end if draw.indexed and state.raster.restart else 0, _INDICES_AT_ONCE):
+        count = min(end - first, _INDICES_AT_ONCE)
+        read_indices(processor.port, state.indices, draw.first + first, count, raw)
+        for element in range(count):
+            if index_at(raw, size, element) == (1 << 8 * size) - 1:
+                return first + element
+    return draw.count
+
+
+@kernel
+def _add_strip(processor: CommandProcessor, batch: Batch, state: DrawState) -> bool:
+    progress, topology, weight = processor.progress, state.raster.topology, state.pipeline.weight
+    primitives = (progress.end - progress.start - span_of(topology)) // step_of(topology) + 1
+    while progress.primitive < primitives:
         if _is_full(batch):
             return False
         chunk = _open_chunk(batch)
         piece = chunk.slices[chunk.slice_count]
-        piece.draw, piece.instance, piece.first = batch.draw_count - 1, processor.next_instance, processor.next_triangle
-        piece.count = min(triangles - piece.first, CHUNK_TRIANGLES - chunk.load)
+        piece.draw, piece.view, piece.instance = batch.draw_count - 1, progress.view, progress.instance
+        piece.start, piece.first = progress.start, progress.primitive
+        piece.count = min(primitives - piece.first, (CHUNK_LOAD - chunk.load + weight - 1) // weight)
         chunk.slice_count += 1
-        chunk.load += max(piece.count, WAVE_LANES // 4)  # However short a slice is, it costs a wave.
-        processor.next_triangle += piece.count
-        if processor.next_triangle == triangles:
-            processor.next_instance += 1
-            processor.next_triangle = 0
+        chunk.load += max(piece.count * weight, WAVE_LANES // 4)  # However short a slice is, it costs a wave.
+        progress.primitive += piece.count
     return True
+
+
+def add_draw(processor: CommandProcessor, source: DrawState) -> int:
+    """Returns 0 if the batch filled up first. Called again after it has run, the draw goes on from there."""
+    batch, progress, draw = at(processor.batch, Batch), processor.progress, source.draw
+    if draw.count < span_of(source.raster.topology) or draw.instance_count == 0:
+        return 1
+    if batch.draw_count == DRAW_STATES or _is_full(batch):
+        return 0
+    batch.draws[batch.draw_count] = source
+    state, views = batch.draws[batch.draw_count], source.subpass.view_mask or 1
+    batch.draw_count += 1
+    while views >> progress.view and not has_faulted(processor.port):
+        if not views >> progress.view & 1 or progress.instance == draw.instance_count:
+            progress.view += 1
+            progress.instance = 0
+            continue
+        progress.end = progress.end or _strip_end(processor, state, progress.start)
+        if not _add_strip(processor, batch, state):
+            return 0
+        progress.start, progress.end, progress.primitive = progress.end + 1, 0, 0
+        if progress.start >= draw.count:
+            progress.start = 0
+            progress.instance += 1
+    progress.view = 0
+    return 1

@@ -1,102 +1,170 @@
 """Chooses the routines for the current state, at the first draw after it has changed."""
 
-from vkemu.hw.jit.kernel import address_of, at, call, count_bits, kernel, zero_bytes
-from vkemu.hw.memory.port import has_faulted, read, report_fault
-from vkemu.hw.records.common import RoutineKind
-from vkemu.hw.records.graphics import Batch, BlendKey, CommandProcessor, DepthKey, Pipeline
-from vkemu.hw.spec.binary import ShaderHeader, Stage, Varyings
-from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_GROUP_COUNT, MAX_SHADER_BYTES
-from vkemu.hw.spec.packets import Dispatch
-from vkemu.hw.spec.registers import FaultKind
-from vkemu.hw.spec.state import Compare, VertexLayout
+from vkemu.hw.command.routine_table import find
+from vkemu.hw.command.shaders import load_shader
+from vkemu.hw.geometry.planes import DEPTH_PLANES, FIRST_CLIP_DISTANCE, GUARD_PLANES
+from vkemu.hw.geometry.topology import corner_count
+from vkemu.hw.jit.kernel import address_of, at, count_bits, kernel, zero_bytes
+from vkemu.hw.memory.port import has_faulted
+from vkemu.hw.records.common import RoutineKind, Unit
+from vkemu.hw.records.draws import (
+    BlendKey,
+    DepthPath,
+    DrawState,
+    ExportKey,
+    InterpolateKey,
+    LateKey,
+    Pipeline,
+    ScanKey,
+    Tests,
+)
+from vkemu.hw.records.graphics import Batch, CommandProcessor
+from vkemu.hw.spec.binary import ShaderHeader, Stage
+from vkemu.hw.spec.formats import TexelFormat
+from vkemu.hw.spec.layout import U8, Struct
+from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_DISTANCES
+from vkemu.hw.spec.state import Compare, Logic, VertexLayout
+from vkemu.hw.surfaces import components_of
+
+
+class _Keys(Struct):
+    """The staging area. A key is zero wherever the state does not matter, so that routines are shared."""
+
+    set_up: U8
+    export: ExportKey
+    tests: Tests
+    scan: ScanKey
+    interpolate: InterpolateKey
+    late: LateKey
+    blend: BlendKey
 
 
 @kernel
-def _find(processor: CommandProcessor, kind: int, key: int, size: int) -> int:
-    routine = call(processor.port.services.find_routine, processor.port, kind, key, size)
-    if not routine:
-        report_fault(processor.port, FaultKind.ILLEGAL_STATE.value, 0)
-    return routine
+def _format_of(batch: Batch, number: int) -> int:
+    return batch.attachments[number - 1].surface.format if number else 0
 
 
 @kernel
-def _load_shader(processor: CommandProcessor, address: int, stage: int) -> int:
-    """Read a binary into `processor.binary`, and return the routine that runs it."""
-    port, header, routine = processor.port, at(address_of(processor.binary), ShaderHeader), 0
-    read(port, address, address_of(header), ShaderHeader.SIZE)
-    size = header.size
-    if header.stage == stage and ShaderHeader.SIZE <= size <= MAX_SHADER_BYTES:
-        read(port, address, address_of(header), size)
-        if not has_faulted(port):
-            routine = call(port.services.find_routine, port, RoutineKind.SHADER.value, header, size)
-    if not routine:
-        report_fault(port, FaultKind.ILLEGAL_SHADER.value, address)
-    return routine
+def _bind_geometry(processor: CommandProcessor, state: DrawState, keys: _Keys, header: ShaderHeader) -> None:
+    """The export key still lacks the varyings, which the fragment shader decides."""
+    pipeline, key, port = state.pipeline, keys.export, processor.port
+    key.point_size, key.layer, key.clamp_depth = header.exports_point_size, header.exports_layer, state.raster.clamp_depth
+    key.clip_distances = pipeline.clip_distances = min(header.clip_distances, MAX_DISTANCES)
+    key.cull_distances = min(header.cull_distances, MAX_DISTANCES)
+    pipeline.exports_layer = key.layer
+    pipeline.clip_planes = GUARD_PLANES | (0 if key.clamp_depth else DEPTH_PLANES)
+    pipeline.clip_planes |= (1 << key.clip_distances) - 1 << FIRST_CLIP_DISTANCE
+    is_triangle = corner_count(state.raster.topology) == 3
+    pipeline.weight = 1 if not is_triangle else 5 if state.raster.fill else 3 if key.clip_distances else 1
+    keys.set_up = Unit.SET_UP_TRIANGLES.value if is_triangle and not state.raster.fill else Unit.SET_UP_SHAPES.value
+    pipeline.set_up = find(port, RoutineKind.UNIT.value, address_of(keys), 1)
+    layout = address_of(processor.registers.vertex_layout.layout)
+    pipeline.vertex_fetch = find(port, RoutineKind.VERTEX_FETCH.value, layout, VertexLayout.SIZE)
 
 
 @kernel
-def _bind_blends(processor: CommandProcessor, pipeline: Pipeline, outputs: int) -> None:
-    key, targets = at(address_of(processor.staging), BlendKey), at(processor.batch, Batch).framebuffer.colors
+def _bind_blends(processor: CommandProcessor, state: DrawState, key: BlendKey, outputs: int) -> bool:
+    """Returns whether they overwrite the whole of every colour attachment."""
+    pipeline, overwrites = state.pipeline, True
     for target in range(MAX_COLOR_TARGETS):
-        key.format = targets[target].surface.format
-        key.target = target
-        key.state = processor.registers.blend.targets[target]
-        if key.format and key.state.write_mask and outputs >> target & 1:
-            pipeline.blends[pipeline.blend_count] = _find(
-                processor, RoutineKind.BLEND.value, address_of(key), BlendKey.SIZE
-            )
+        key.format = _format_of(at(processor.batch, Batch), state.subpass.colors[target])
+        key.target, key.alpha_to_one, key.state = target, state.raster.alpha_to_one, processor.registers.blend.targets[target]
+        key.state.write_mask &= components_of(key.format) * (outputs >> target & 1)
+        if key.format:
+            is_plain = not key.state.enable and key.state.logic == Logic.COPY.value
+            overwrites &= is_plain and key.state.write_mask == components_of(key.format)
+        if key.state.write_mask:
+            pipeline.blends[pipeline.blend_count] = find(processor.port, RoutineKind.BLEND.value, address_of(key), BlendKey.SIZE)
+            pipeline.blend_targets[pipeline.blend_count] = target
             pipeline.blend_count += 1
+    return overwrites
+
+
+@kernel
+def _choose_tests(batch: Batch, state: DrawState, tests: Tests) -> bool:
+    """Leave out those that have no attachment or no effect. Returns whether a failing sample changes the stencil."""
+    given, pipeline, depth_format = state.depth_stencil.state, state.pipeline, _format_of(batch, state.subpass.depth)
+    if depth_format and (given.write or given.test_bounds or given.compare != Compare.ALWAYS.value):
+        tests.depth_format = depth_format
+        tests.state.compare, tests.state.write, tests.state.test_bounds = given.compare, given.write, given.test_bounds
+    is_float = depth_format == TexelFormat.D32_SFLOAT.value
+    pipeline.depth_step = 0.0 if is_float else 1 / 65535 if depth_format == TexelFormat.D16_UNORM.value else 2.0**-23
+    on_failure = on_success = 0
+    for face in range(2 if state.subpass.stencil else 0):
+        actions = given.faces[face]
+        on_failure |= actions.on_fail | actions.on_depth_fail
+        on_success |= actions.on_pass
+        tests.has_stencil |= bool(on_failure or on_success or actions.compare != Compare.ALWAYS.value)
+    if tests.has_stencil:
+        tests.state.faces = given.faces
+    pipeline.writes_aspects = (tests.state.write != 0) | (on_failure | on_success != 0) << 1
+    return on_failure != 0
+
+
+@kernel
+def _depth_path(pipeline: Pipeline, tests: Tests, header: ShaderHeader, drops_samples: bool) -> int:
+    """Early Z would test a depth that is then replaced, skip a store, or write for a sample that is then dropped."""
+    if not tests.depth_format and not tests.has_stencil:
+        return DepthPath.NO_TEST.value
+    if header.early_tests:
+        return DepthPath.EARLY_BY_REQUEST.value
+    if header.exports_depth and tests.depth_format:
+        return DepthPath.LATE_FOR_DEPTH_EXPORT.value
+    if header.writes_memory:
+        return DepthPath.LATE_FOR_SIDE_EFFECTS.value
+    return DepthPath.LATE_FOR_DISCARD.value if drops_samples and pipeline.writes_aspects else DepthPath.EARLY.value
+
+
+@kernel
+def _bind_pixels(processor: CommandProcessor, state: DrawState, keys: _Keys, header: ShaderHeader) -> None:
+    batch, port, pipeline, raster = at(processor.batch, Batch), processor.port, state.pipeline, state.raster
+    scan, late, interpolate, samples = keys.scan, keys.late, keys.interpolate, state.subpass.samples
+    late.exports_mask, late.alpha_to_coverage = header.exports_mask, raster.alpha_to_coverage & header.outputs & 1
+    drops_samples = (header.discards | late.exports_mask | late.alpha_to_coverage) != 0
+    must_see_failures = _choose_tests(batch, state, keys.tests)
+    path = pipeline.depth_path = _depth_path(pipeline, keys.tests, header, drops_samples)
+    is_late = path >= DepthPath.LATE_FOR_DEPTH_EXPORT.value
+    pipeline.counts_late = is_late or (drops_samples and not header.early_tests)
+    pipeline.per_sample = samples > 1 and (header.per_sample | raster.per_sample) != 0
+    pipeline.is_deferrable = not is_late and not header.writes_memory
+    pipeline.is_opaque = _bind_blends(processor, state, keys.blend, header.outputs) and not is_late and not drops_samples
+
+    scan.samples = late.samples = interpolate.samples = samples
+    scan.sample_mask, scan.queues = raster.sample_mask & (1 << samples) - 1, pipeline.fragment_shader != 0
+    # With only a discard in the way, what HiZ rejects would fail late Z as well.
+    may_reject = not is_late or path == DepthPath.LATE_FOR_DISCARD.value
+    can_fail = keys.tests.depth_format and keys.tests.state.compare & 5 != 5  # That is less and greater.
+    if batch.configuration.hiz and may_reject and can_fail and not must_see_failures:
+        scan.hiz, scan.hiz_format = keys.tests.state.compare, keys.tests.depth_format
+    pipeline.uses_hiz = scan.hiz
+    if is_late:
+        late.tests, late.exports_depth = keys.tests, header.exports_depth
+    else:
+        scan.tests = keys.tests
+    pipeline.scan = find(port, RoutineKind.SCAN.value, address_of(scan), ScanKey.SIZE)
+    if is_late or late.exports_mask or late.alpha_to_coverage:
+        pipeline.late_tests = find(port, RoutineKind.LATE_TESTS.value, address_of(late), LateKey.SIZE)
+    interpolate.varyings, interpolate.per_sample, interpolate.for_late_tests = header.varyings, pipeline.per_sample, is_late
+    if scan.queues:
+        pipeline.interpolate = find(port, RoutineKind.INTERPOLATE.value, address_of(interpolate), InterpolateKey.SIZE)
 
 
 def bind_pipeline(processor: CommandProcessor) -> int:
-    registers, header = processor.registers, at(address_of(processor.binary), ShaderHeader)
-    pipeline = registers.state.pipeline
+    shaders, state = processor.registers.shaders, processor.registers.state
+    header, keys = at(address_of(processor.binary), ShaderHeader), at(address_of(processor.staging), _Keys)
+    pipeline = state.pipeline
     zero_bytes(address_of(pipeline), Pipeline.SIZE)
-    pipeline.vertex_shader = _load_shader(processor, registers.shaders.vertex, Stage.VERTEX.value)
-    if registers.shaders.fragment:
-        pipeline.fragment_shader = _load_shader(processor, registers.shaders.fragment, Stage.FRAGMENT.value)
-    else:
-        zero_bytes(address_of(header), ShaderHeader.SIZE)
+    zero_bytes(address_of(keys), _Keys.SIZE)
+    pipeline.vertex_shader = load_shader(processor, shaders.vertex, Stage.VERTEX.value)
+    _bind_geometry(processor, state, keys, header)
+    zero_bytes(address_of(header), ShaderHeader.SIZE)
+    if shaders.fragment and not state.raster.discard:
+        pipeline.fragment_shader = load_shader(processor, shaders.fragment, Stage.FRAGMENT.value)
     if has_faulted(processor.port):
         return 0
-    pipeline.varyings = header.varyings
-    pipeline.vertex_stride = 16 * count_bits(header.varyings.locations)
-    _bind_blends(processor, pipeline, header.outputs)
-
-    depth = at(address_of(processor.staging), DepthKey)
-    depth.format = at(processor.batch, Batch).framebuffer.depth.surface.format
-    depth.state = registers.state.raster.depth
-    depth.exported = header.exports_depth
-    tests_depth = depth.format and (depth.state.write or depth.state.compare != Compare.ALWAYS.value)
-    # Early Z would test a depth that is then replaced, skip a store, or write the depth of a discarded fragment.
-    needs_shader = header.exports_depth or header.writes_memory or (header.discards and depth.state.write)
-    is_late = tests_depth and needs_shader and not header.early_tests
-    if is_late:
-        pipeline.varyings.position = 1
-        pipeline.late_depth = _find(processor, RoutineKind.LATE_DEPTH.value, address_of(depth), DepthKey.SIZE)
-    if is_late or not tests_depth:
-        zero_bytes(address_of(depth), DepthKey.SIZE)
-    pipeline.scan = _find(processor, RoutineKind.SCAN.value, address_of(depth), DepthKey.SIZE)
-
-    layout, varyings = address_of(registers.vertex_layout.layout), address_of(pipeline.varyings)
-    pipeline.vertex_fetch = _find(processor, RoutineKind.VERTEX_FETCH.value, layout, VertexLayout.SIZE)
-    pipeline.vertex_export = _find(processor, RoutineKind.VERTEX_EXPORT.value, varyings, Varyings.SIZE)
-    pipeline.interpolate = _find(processor, RoutineKind.INTERPOLATE.value, varyings, Varyings.SIZE)
+    stored = keys.export.varyings
+    stored.locations, stored.distances = header.varyings.locations, header.varyings.distances
+    pipeline.vertex_stride = 16 * count_bits(stored.locations) + (4 * MAX_DISTANCES if stored.distances else 0)
+    pipeline.vertex_export = find(processor.port, RoutineKind.VERTEX_EXPORT.value, address_of(keys.export), ExportKey.SIZE)
+    _bind_pixels(processor, state, keys, header)
     return 0
-
-
-def bind_dispatch(processor: CommandProcessor, packet: Dispatch) -> int:
-    """Make the dispatch the batch's work. Returns 0 if its counts are illegal."""
-    grid, registers = at(processor.batch, Batch).grid, processor.registers
-    grid.groups = packet.groups
-    if packet.indirect:
-        read(processor.port, packet.indirect, address_of(grid.groups), 12)
-    if max(grid.groups[0], grid.groups[1], grid.groups[2]) > MAX_GROUP_COUNT or registers.in_pass:
-        return 0
-    grid.shader = _load_shader(processor, registers.compute_shader, Stage.COMPUTE.value)
-    grid.lanes = at(address_of(processor.binary), ShaderHeader).workgroup_lanes
-    grid.command = packet.command
-    grid.user_data = registers.state.user_data
-    grid.group_count = 0 if has_faulted(processor.port) else grid.groups[0] * grid.groups[1] * grid.groups[2]
-    processor.counters.command_dispatches += 1
-    return 1

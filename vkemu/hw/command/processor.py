@@ -5,21 +5,31 @@ processor keeps holding that packet, and takes it up again on its next call.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vkemu.hw.command.draws import add_draw
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault, write
-from vkemu.hw.records.graphics import Batch, CommandProcessor, ContextRegisters, Stop
+from vkemu.hw.records.common import Word
+from vkemu.hw.records.graphics import Batch, CommandProcessor, ContextRegisters, Outcome, Progress, Stop
 from vkemu.hw.spec import packets
-from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_SURFACE_SIZE, MAX_VERTEX_BUFFERS, USER_DATA_WORDS
-from vkemu.hw.spec.packet import FIRST_TRANSFER_OPCODE, FIRST_USER_OPCODE, PACKETS, Header
+from vkemu.hw.spec.limits import MAX_ATTACHMENTS, MAX_VERTEX_BUFFERS, USER_DATA_WORDS
+from vkemu.hw.spec.packet import FIRST_TRANSFER_OPCODE, FIRST_USER_OPCODE, PACKETS, Header, Packet
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.state import Topology
-from vkemu.hw.surfaces import contains
 
 _SIZES = np.array([PACKETS[opcode].SIZE if opcode in PACKETS else -1 for opcode in range(256)], np.int64)
-_FENCE_VALUE_OFFSET = packets.SignalFence.FIELDS["value"][0]
+_VALUE_OFFSET = packets.SignalFence.FIELDS["value"][0]  # WriteValue has the same fields.
+
+
+def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
+    return np.isin(np.arange(256), [kind.OPCODE for kind in kinds])
+
+
+_DRAWING = packets.Draw, packets.DrawIndirect, packets.ClearRectangle
+_IS_PREDICATED = _among(*_DRAWING, packets.Dispatch)
+_NEEDS_PASS = _among(*_DRAWING, packets.BeginSubpass, packets.ResolveAttachment)
+_IS_PASS_BARRIER = _among(packets.WaitIdle, packets.BeginSubpass, packets.ResolveAttachment)
 
 
 @kernel
@@ -56,15 +66,16 @@ def _fetch(processor: CommandProcessor) -> None:
         processor.buffer_address += size
     else:
         processor.read_pointer += size
-    processor.next_instance = processor.next_triangle = 0
+    processor.next_draw = 0
+    zero_bytes(address_of(processor.progress), Progress.SIZE)
     processor.holding = 1
     processor.counters.command_packets += 1
 
 
 @kernel
-def _set_state(registers: ContextRegisters, packet: int, opcode: int) -> bool:
+def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
     """Returns whether the packet's values are legal."""
-    state = registers.state
+    registers, state = processor.registers, processor.registers.state
     if opcode == packets.SetUserData.OPCODE:
         data = at(packet, packets.SetUserData)
         if data.count > USER_DATA_PACKET_WORDS or data.first + data.count > USER_DATA_WORDS:
@@ -83,6 +94,16 @@ def _set_state(registers: ContextRegisters, packet: int, opcode: int) -> bool:
         state.viewport = at(packet, packets.SetViewport).transform
     elif opcode == packets.SetScissor.OPCODE:
         registers.scissor = at(packet, packets.SetScissor).rectangle
+    elif opcode == packets.SetQueries.OPCODE:
+        state.queries = at(packet, packets.SetQueries)
+    elif opcode == packets.SetPredicate.OPCODE:
+        registers.predicate = at(packet, packets.SetPredicate)
+    elif opcode == packets.CallBuffer.OPCODE:
+        if processor.return_end:
+            return False
+        callee = at(packet, packets.CallBuffer)
+        processor.return_address, processor.return_end = processor.buffer_address, processor.buffer_end
+        processor.buffer_address, processor.buffer_end = callee.address, callee.address + callee.length
     else:
         registers.pipeline_is_bound = 0
         if opcode == packets.SetShaders.OPCODE:
@@ -92,29 +113,11 @@ def _set_state(registers: ContextRegisters, packet: int, opcode: int) -> bool:
         elif opcode == packets.SetBlendState.OPCODE:
             registers.blend = at(packet, packets.SetBlendState)
             state.blend_constant = registers.blend.constant
+        elif opcode == packets.SetDepthStencil.OPCODE:
+            state.depth_stencil = at(packet, packets.SetDepthStencil)
         else:
             state.raster = at(packet, packets.SetRasterState)
-    return state.raster.topology <= Topology.TRIANGLE_FAN.value
-
-
-@kernel
-def _begin_pass(processor: CommandProcessor, packet: packets.BeginPass) -> bool:
-    area, batch, clear = packet.area, at(processor.batch, Batch), 0
-    if processor.registers.in_pass or area.left >= area.right or area.top >= area.bottom:
-        return False
-    if max(area.right, area.bottom) > MAX_SURFACE_SIZE:
-        return False
-    for index in range(MAX_COLOR_TARGETS + 1):
-        target = packet.colors[index] if index < MAX_COLOR_TARGETS else packet.depth
-        if target.surface.format:
-            if not contains(target.surface, area):
-                return False
-            clear |= target.clear
-    batch.framebuffer = packet
-    batch.clear = clear
-    processor.registers.in_pass = 1
-    processor.registers.pipeline_is_bound = 0
-    return True
+    return state.raster.topology <= Topology.TRIANGLE_STRIP_WITH_ADJACENCY.value
 
 
 @kernel
@@ -126,36 +129,80 @@ def _run_buffer(processor: CommandProcessor, packet: packets.RunBuffer) -> None:
 
 
 @kernel
-def _execute(processor: CommandProcessor) -> int:
-    """Carry out the held packet. Returns BUDGET if there is no reason to stop."""
-    packet, batch, registers = address_of(processor.packet), at(processor.batch, Batch), processor.registers
-    opcode, services, legal = at(packet, Header).opcode, processor.port.services, True
-    if opcode == packets.Draw.OPCODE:
-        draw, index_size = at(packet, packets.Draw), registers.state.indices.index_size
-        legal = registers.in_pass != 0 and (draw.indexed == 0 or index_size == 2 or index_size == 4)
-        if legal and not add_draw(processor, draw):
-            return Stop.BATCH.value
-        processor.counters.command_draws += 1
-    elif packets.SetShaders.OPCODE <= opcode <= packets.SetComputeShader.OPCODE:
-        legal = _set_state(registers, packet, opcode)
-    elif batch.draw_count or batch.clear:  # Every other packet comes after the work before it.
-        return Stop.BATCH.value
-    elif opcode == packets.BeginPass.OPCODE:
-        legal = _begin_pass(processor, at(packet, packets.BeginPass))
-    elif opcode == packets.EndPass.OPCODE:
-        registers.in_pass = 0
-    elif opcode == packets.Dispatch.OPCODE:
-        legal = call(services.bind_dispatch, processor, packet) != 0
-    elif opcode >= FIRST_TRANSFER_OPCODE:
-        legal = call(services.run_transfer, processor, packet) != 0
+def _is_zero(processor: CommandProcessor, address: int) -> bool:
+    """Whether there is an address, and a 32-bit zero at it."""
+    word = at(address_of(processor.staging), Word)
+    word.value = address == 0
+    read(processor.port, address, address_of(word), 4 if address else 0)
+    return word.value == 0
+
+
+@kernel
+def _run_outside_pass(processor: CommandProcessor, packet: int, opcode: int) -> int:
+    """Returns 0 if the packet's values are illegal."""
+    services, staging = processor.port.services, address_of(processor.staging)
+    if opcode >= FIRST_TRANSFER_OPCODE:
+        return call(services.run_transfer, processor, packet)
+    if opcode == packets.Dispatch.OPCODE:
+        return call(services.bind_dispatch, processor, packet)
+    if opcode == packets.ExpandSurface.OPCODE:
+        return call(services.expand_surface, processor, packet)
+    if opcode == packets.BeginPass.OPCODE:
+        return call(services.run_pass_packet, processor, packet)
+    if opcode == packets.SetAttachment.OPCODE:
+        described = at(packet, packets.SetAttachment)
+        if described.index >= MAX_ATTACHMENTS:
+            return 0
+        at(processor.batch, Batch).attachments[described.index] = described.attachment
     elif opcode == packets.RunBuffer.OPCODE:
         _run_buffer(processor, at(packet, packets.RunBuffer))
-    elif opcode == packets.SignalFence.OPCODE:
-        write(processor.kernel_port, at(packet, packets.SignalFence).address, packet + _FENCE_VALUE_OFFSET, 8)
-    if not legal:
+    elif opcode == packets.SignalFence.OPCODE or opcode == packets.WriteValue.OPCODE:
+        port = processor.kernel_port if opcode == packets.SignalFence.OPCODE else processor.port
+        write(port, at(packet, packets.WriteValue).address, packet + _VALUE_OFFSET, 8)
+    elif opcode == packets.CopyValue.OPCODE:
+        copy = at(packet, packets.CopyValue)
+        length = 0 if _is_zero(processor, copy.condition) else min(copy.length, 8)
+        read(processor.port, copy.source, staging, length)
+        write(processor.port, copy.destination, staging, length)
+    return 1
+
+
+@kernel
+def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
+    batch, registers = at(processor.batch, Batch), processor.registers
+    if packets.SetShaders.OPCODE <= opcode <= packets.CallBuffer.OPCODE:
+        return int(_set_state(processor, packet, opcode))
+    predicate = registers.predicate
+    if _IS_PREDICATED[opcode] and predicate.address and _is_zero(processor, predicate.address) != (predicate.inverted != 0):
+        processor.counters.command_predicated += 1
+        return Outcome.DONE.value
+    if opcode == packets.EndPass.OPCODE or opcode < FIRST_USER_OPCODE:  # The end of a buffer ends its pass too.
+        registers.in_pass = 0
+    if registers.in_pass:
+        # Immediate mode finishes what came before. A tiler need only keep the order within each tile.
+        if _IS_PASS_BARRIER[opcode] and not batch.configuration.tiled and batch.chunk_count:
+            return Outcome.HELD.value
+        if opcode == packets.WaitIdle.OPCODE:
+            registers.state.epoch += 1
+            return Outcome.HELD.value if not batch.configuration.tiled and not batch.renders else Outcome.DONE.value
+        return call(processor.port.services.run_pass_packet, processor, packet) if _NEEDS_PASS[opcode] else 0
+    if batch.pass_is_open:
+        batch.is_closing = 1
+        return Outcome.HELD.value
+    return 0 if _NEEDS_PASS[opcode] else _run_outside_pass(processor, packet, opcode)
+
+
+@kernel
+def _execute(processor: CommandProcessor) -> int:
+    """Carry out the held packet. Returns BUDGET if there is no reason to stop."""
+    opcode = at(address_of(processor.packet), Header).opcode
+    outcome = _attempt(processor, address_of(processor.packet), opcode)
+    if outcome == Outcome.HELD.value:
+        return Stop.BATCH.value
+    if outcome == Outcome.ILLEGAL.value:
         report_fault(processor.port, FaultKind.ILLEGAL_STATE.value, processor.packet_address)
     processor.holding = 0
-    if batch.grid.group_count:
+    if at(processor.batch, Batch).grid.group_count:
         return Stop.BATCH.value
     return Stop.FENCE.value if opcode == packets.SignalFence.OPCODE else Stop.BUDGET.value
 
@@ -165,6 +212,9 @@ def run_commands(processor: CommandProcessor, budget: int) -> int:
     stop = Stop.BUDGET.value
     while budget > 0 and stop == Stop.BUDGET.value and not has_faulted(processor.port):
         if not processor.holding:
+            if processor.return_end and processor.buffer_address >= processor.buffer_end:
+                processor.buffer_address, processor.buffer_end = processor.return_address, processor.return_end
+                processor.return_end = 0
             ring_is_empty = processor.read_pointer >= processor.write_pointer or processor.ring_size <= 0
             if ring_is_empty and processor.buffer_address >= processor.buffer_end:
                 return Stop.IDLE.value

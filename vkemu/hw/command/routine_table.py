@@ -1,7 +1,9 @@
 """Finds the vector routine for a piece of state, without leaving native code unless it is new."""
 
-from vkemu.hw.jit.kernel import at, call
+from vkemu.hw.jit.kernel import at, call, kernel
+from vkemu.hw.memory.port import report_fault
 from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, Bytes, Port, RoutineEntry, RoutineTable
+from vkemu.hw.spec.registers import FaultKind
 
 _FNV_PRIME = 0x100000001B3
 
@@ -23,3 +25,12 @@ def find_routine(port: Port, kind: int, key: int, size: int) -> int:
                 return entry.function
         slot = (slot + 1) & ROUTINE_TABLE_SLOTS - 1
     return call(port.services.build_routine, kind, key, size, slot)
+
+
+@kernel
+def find(port: Port, kind: int, key: int, size: int) -> int:
+    """`find_routine` for fixed-function state, where an illegal key is a fault."""
+    routine = call(port.services.find_routine, port, kind, key, size)
+    if not routine:
+        report_fault(port, FaultKind.ILLEGAL_STATE.value, 0)
+    return routine

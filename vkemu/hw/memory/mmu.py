@@ -3,7 +3,7 @@
 The walk is three dependent loads, which is cheaper than keeping a TLB right, so there is none here.
 """
 
-from vkemu.hw.jit.kernel import address_of, at, copy_bytes, fetch_and_add, kernel, lowest_bit, zero_bytes
+from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, fetch_and_add, kernel, lowest_bit, zero_bytes
 from vkemu.hw.records.common import Fault, Port, Word
 from vkemu.hw.records.shader_core import ShaderCore
 from vkemu.hw.spec import paging
@@ -52,6 +52,9 @@ def _report(port: Port, kind: int, address: int) -> None:
 def _transfer(port: Port, address: int, host: int, size: int, write: int) -> None:
     while size > 0:
         memory, length = _walk(port, address, write)
+        if not memory and not at(port.fault, Fault).reports:
+            call(port.request_page, address)
+            memory, length = _walk(port, address, write)
         if not memory:
             _report(port, FaultKind.WRITE_PAGE_FAULT.value if write else FaultKind.READ_PAGE_FAULT.value, address)
             if not write:

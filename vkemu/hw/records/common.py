@@ -30,7 +30,15 @@ class RoutineKind(IntEnum):
     LATE_TESTS = 5  # LateKey
     BLEND = 6  # BlendKey
     RESOLVE = 16  # ResolveKey
+    UNIT = 17  # A `Unit`
     TEXTURE = 7  # TextureKey
+
+
+class Unit(IntEnum):
+    """The units that native code asks for by number, so that they are compiled only if they are used."""
+
+    SET_UP_TRIANGLES = 0
+    SET_UP_SHAPES = 1
 
 
 class RoutineEntry(Struct):
@@ -66,7 +74,7 @@ class Services(Struct):
     bind_pipeline: Address
     run_transfer: Address
     clip_primitive: Address
-    begin_pass: Address
+    run_pass_packet: Address
     add_draw: Address
     expand_surface: Address
     draw_tile: Address
@@ -107,6 +115,7 @@ class Counters(Struct):
 
     command_packets: I64
     command_draws: I64
+    command_predicated: I64
     command_batches: I64
     command_dispatches: I64
     compute_workgroups: I64

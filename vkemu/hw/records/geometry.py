@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from vkemu.hw.spec.layout import F32, F64, I32, I64, U16, U32, Struct
-from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS, MAX_SURFACE_SIZE, WAVE_LANES
+from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS, MAX_SURFACE_SIZE, PARAMETER_RESERVE, WAVE_LANES
 from vkemu.hw.spec.state import Rectangle
 
 CHUNK_LOAD = 1024  # In plain triangles.
@@ -124,3 +124,6 @@ class ClipVertex(Struct):
 class Polygon(Struct):
     # Rounding can make a sliver cross a plane more than twice; the clipper drops the excess.
     vertices: Annotated[list[ClipVertex], 2 * MAX_CLIPPED_VERTICES]
+
+
+assert Chunk.SIZE <= PARAMETER_RESERVE

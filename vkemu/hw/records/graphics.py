@@ -102,6 +102,14 @@ class Stop(IntEnum):
     FAULT = 4
 
 
+class Outcome(IntEnum):
+    """Of an attempt at a packet."""
+
+    ILLEGAL = 0
+    DONE = 1
+    HELD = 2  # The batch must run first.
+
+
 class ContextRegisters(Struct):
     """What the state packets have set. An indirect buffer starts with all of it zero."""
 
@@ -147,4 +155,5 @@ class CommandProcessor(Struct):
     packet: Annotated[list[U8], 512]
     staging: Annotated[list[U8], STAGING_BYTES]
     binary: Annotated[list[U8], MAX_SHADER_BYTES]
+    operation: DrawState  # Of a clear or a resolve.
     registers: ContextRegisters

@@ -21,5 +21,6 @@ MAX_GROUP_COUNT = (1 << 20) - 1  # In each dimension.
 MAX_SHARED_BYTES = 1 << 16
 MAX_SCRATCH_WORDS = 8192  # For each lane: private arrays and spilled registers.
 MAX_SLICES = 2048  # Of a 3D image, or layers of an array.
+PARAMETER_RESERVE = 4 << 20  # The most that one chunk of geometry can take in a tiler's parameter buffer.
 USER_DATA_WORDS = 72
 SUBPIXEL_BITS = 8

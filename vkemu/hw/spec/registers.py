@@ -15,11 +15,15 @@ class Register(IntEnum):
     FAULT_ADDRESS = 0x40
     FAULT_COMMAND = 0x48  # The id in the header of the packet at fault.
     ENGINE_RESET = 0x50  # After a fault: drop the current indirect buffer and go on with the ring.
+    PARAMETER_BASE = 0x58  # A tiler's parameter buffer, in the kernel's address space and physically contiguous.
+    PARAMETER_SIZE = 0x60  # It has PARAMETER_RESERVE bytes more than this.
+    REQUESTED_PAGE = 0x68  # Read-only: the address that raised PAGE_REQUEST.
 
 
 class Interrupt(IntFlag):
     FENCE = 1
     FAULT = 2  # The engine has halted, and the FAULT registers say why.
+    PAGE_REQUEST = 4  # A unit waits for a page. If it is still missing when the handler returns, that is a fault.
 
 
 class FaultKind(IntEnum):
