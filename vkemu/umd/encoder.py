@@ -9,7 +9,7 @@ from vkemu.hw.spec import formats, packets, transfer_packets
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
-from vkemu.hw.spec.state import BufferRange, Rectangle, Surface, Target, ViewportTransform
+from vkemu.hw.spec.state import Attachment, BufferRange, Load, Rectangle, Surface, ViewportTransform
 from vkemu.umd.arena import Piece
 from vkemu.umd.barriers import lower_barrier
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
@@ -88,9 +88,18 @@ class CommandEncoder:
 
     def begin_pass(self, area: Rect, colors: Sequence[BoundAttachment], depth: BoundAttachment | None) -> None:
         self._area, self._window_is_stale = area, True
-        nothing = Surface(address=0, width=0, height=0, format=formats.TexelFormat.NONE)
-        depth_target = _target(depth or BoundAttachment(nothing, None))
-        self.emit(packets.BeginPass(area=_rectangle(area), colors=list(map(_target, colors)), depth=depth_target))
+        planes = [*colors, *filter(None, [depth])]
+        for index, plane in enumerate(planes):
+            self.emit(packets.SetAttachment(index=index, attachment=_attachment(plane)))
+        self.emit(
+            packets.BeginPass(
+                area=_rectangle(area), count=len(planes), layers=1, view_mask=0, tile_width=32, tile_height=32
+            )
+        )
+        slots = list(range(1, len(colors) + 1))
+        self.emit(
+            packets.BeginSubpass(samples=1, colors=slots, depth=len(planes) * bool(depth), stencil=0, view_mask=0)
+        )
 
     def end_pass(self) -> None:
         self.emit(packets.EndPass())
@@ -107,6 +116,7 @@ class CommandEncoder:
                 vertex_offset=vertex_offset or 0,
                 instance_count=instances,
                 first_instance=first_instance,
+                draw_index=0,
             )
         )
 
@@ -158,7 +168,8 @@ def _rectangle(rect: Rect) -> Rectangle:
     return Rectangle(left=left, top=top, right=right, bottom=bottom)
 
 
-def _target(attachment: BoundAttachment) -> Target:
+def _attachment(attachment: BoundAttachment) -> Attachment:
     surface, clear = attachment
     texel = b"" if clear is None else formats.pack(surface.format, clear).tobytes()
-    return Target(surface=surface, clear=clear is not None, clear_texel=list(texel))
+    load = Load.LOAD if clear is None else Load.CLEAR
+    return Attachment(surface=surface, samples=1, load=load, store=True, clear_texel=list(texel))

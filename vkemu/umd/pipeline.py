@@ -25,7 +25,13 @@ class BakedPipeline:
             self.packets = [packets.SetComputeShader(address=addresses[Stage.COMPUTE])]
         else:
             shaders = packets.SetShaders(vertex=addresses[Stage.VERTEX], fragment=addresses.get(Stage.FRAGMENT, 0))
-            self.packets = [shaders, _vertex_layout(fixed), _raster_state(fixed), _blend_state(fixed)]
+            self.packets = [
+                shaders,
+                _vertex_layout(fixed),
+                _raster_state(fixed),
+                _depth_state(fixed),
+                _blend_state(fixed),
+            ]
         if driver.tracer:
             for stage, binary in binaries.items():
                 header = ShaderHeader.decode(binary)
@@ -50,14 +56,22 @@ def _vertex_layout(fixed: FixedState) -> Packet:
     return packets.SetVertexLayout(layout=state.VertexLayout(attributes=attributes))
 
 
+def _depth_state(fixed: FixedState) -> Packet:
+    depth, keep = fixed.depth_test or DepthTest(compare_op=CompareOp.ALWAYS, write=False), state.StencilAction.KEEP
+    face = state.StencilActions(compare=state.Compare.ALWAYS, on_fail=keep, on_depth_fail=keep, on_pass=keep)
+    compare = to_hardware(state.Compare, depth.compare_op)
+    tests = state.DepthStencilState(compare=compare, write=bool(depth.write), test_bounds=False, faces=[face, face])
+    return packets.SetDepthStencil(state=tests, values=[], bounds=[0, 1])
+
+
 def _raster_state(fixed: FixedState) -> Packet:
-    depth = fixed.depth_test or DepthTest(compare_op=CompareOp.ALWAYS, write=False)
     return packets.SetRasterState(
         topology=to_hardware(state.Topology, fixed.topology),
         cull_front=CullMode.FRONT in fixed.cull_mode,
         cull_back=CullMode.BACK in fixed.cull_mode,
         front_is_clockwise=fixed.front_face == FrontFace.CLOCKWISE,
-        depth=state.DepthState(compare=to_hardware(state.Compare, depth.compare_op), write=bool(depth.write)),
+        sample_mask=0xFF,
+        line_width=1.0,
     )
 
 
@@ -80,4 +94,5 @@ def _target_state(blend: Blend) -> state.BlendState:
         write_mask=blend.write_mask,
         color=equation(blend.src_color, blend.dst_color, blend.color_op),
         alpha=equation(blend.src_alpha, blend.dst_alpha, blend.alpha_op),
+        logic=state.Logic.COPY,
     )
