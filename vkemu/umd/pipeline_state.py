@@ -1,21 +1,27 @@
 """Descriptions of a graphics pipeline's fixed-function state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
 
 from vkemu.umd.vk import (
     BlendFactor,
     BlendOp,
     ColorComponent,
     CompareOp,
-    CullMode,
+    DynamicState,
     Format,
-    FrontFace,
-    PrimitiveTopology,
+    LogicOp,
+    PolygonMode,
+    StencilOp,
     VertexInputRate,
 )
 
 _ALL_COMPONENTS = ColorComponent.R | ColorComponent.G | ColorComponent.B | ColorComponent.A
+
+# One value that may be dynamic. The number is a stencil face (front is 0), a vertex binding, or else 0.
+Setting: TypeAlias = tuple[DynamicState, int]
+Settings: TypeAlias = Mapping[Setting, Any]
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,28 @@ class DepthTest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DepthBias:
+    """Moves a polygon by so many steps of the depth format, plus so many times its slope. A clamp of 0 is none."""
+
+    constant_factor: float = 0.0
+    slope_factor: float = 0.0
+    clamp: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class StencilTest:
+    """For one face. A sample passes if `reference & compare_mask` compares so with `stored & compare_mask`."""
+
+    compare_op: CompareOp = CompareOp.ALWAYS
+    fail_op: StencilOp = StencilOp.KEEP
+    depth_fail_op: StencilOp = StencilOp.KEEP
+    pass_op: StencilOp = StencilOp.KEEP
+    reference: int = 0
+    compare_mask: int = 0xFF
+    write_mask: int = 0xFF
+
+
+@dataclass(frozen=True, kw_only=True)
 class Blend:
     """How one colour attachment takes fragments. `Blend()` lays them over it by their alpha."""
 
@@ -55,12 +83,34 @@ class Blend:
     write_mask: ColorComponent = _ALL_COMPONENTS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class RenderingFormats:
+    """What a pipeline or a secondary command buffer must know of the attachments of `begin_rendering`.
+
+    None is an unused slot. Without `samples`, a pipeline's own argument says; the default is 1.
+    """
+
+    colors: Sequence[Format | None] = ()
+    depth: Format | None = None
+    stencil: Format | None = None
+    samples: int | None = None
+    view_mask: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class FixedState:
+    """A pipeline's state, checked. Where a setting is dynamic, its value here stands in until one is set."""
+
+    formats: RenderingFormats
+    samples: int
     vertex_bindings: Sequence[VertexBinding]
-    topology: PrimitiveTopology
-    cull_mode: CullMode
-    front_face: FrontFace
-    depth_test: DepthTest | None
+    polygon_mode: PolygonMode
+    depth_clamp: bool
+    sample_mask: int
+    sample_shading: float
+    alpha_to_coverage: bool
+    alpha_to_one: bool
     blends: Sequence[Blend]
-    blend_constants: Sequence[float]
+    logic_op: LogicOp | None
+    settings: Settings
+    dynamic: frozenset[DynamicState]

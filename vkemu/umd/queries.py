@@ -1,0 +1,50 @@
+"""Queries in GPU memory. Each is a row of 64-bit words: whether it is available, then the hardware's counters."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vkemu.hw.spec import packets
+from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.state import Statistic
+from vkemu.umd.vk import QueryPipelineStatistic, QueryResult, QueryType
+
+WORD_BYTES = 8
+
+
+class QueryRows(NamedTuple):
+    address: int
+    words: int  # In each row.
+    columns: Sequence[int]  # The words that are results. The hardware counts more statistics than may be wanted.
+
+    def availability(self, query: int) -> int:
+        return self.address + query * self.words * WORD_BYTES
+
+    def counters(self, query: int) -> int:
+        return self.availability(query) + WORD_BYTES
+
+
+def row_shape(kind: QueryType, statistics: QueryPipelineStatistic) -> tuple[int, list[int]]:
+    """A row's `words` and `columns`."""
+    if kind is QueryType.OCCLUSION:
+        return 2, [1]
+    return 1 + len(Statistic), [1 + each for each in Statistic if QueryPipelineStatistic[each.name] in statistics]
+
+
+def result_bytes(flags: QueryResult) -> int:
+    return 8 if QueryResult.TYPE_64 in flags else 4
+
+
+def copy_results(
+    rows: QueryRows, queries: range, destination: int, stride: int, flags: QueryResult
+) -> Iterator[Packet]:
+    """One queue runs commands in order, so a query that is ever to be available is so by now: WAIT takes nothing."""
+    size = result_bytes(flags)
+    for number, query in enumerate(queries):
+        row, start = rows.availability(query), destination + number * stride
+        condition = 0 if QueryResult.PARTIAL in flags else row
+        for place, column in enumerate(rows.columns):
+            yield packets.CopyValue(
+                source=row + column * WORD_BYTES, destination=start + place * size, condition=condition, length=size
+            )
+        if QueryResult.WITH_AVAILABILITY in flags:
+            yield packets.CopyValue(source=row, destination=start + len(rows.columns) * size, condition=0, length=size)
