@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Member = TypeVar("Member", bound=Enum)
 Kind = TypeVar("Kind", bound="DeviceObject")
+_FLOAT_MAX = float(np.finfo(np.float32).max)
 
 
 class DeviceObject:
@@ -92,6 +93,28 @@ def whole_number(call: str, name: str, value: Any, low: int = 0, high: int = 0xF
     except TypeError:
         pass
     raise ValidationError(f"{call}: {name} must be a whole number from {low} to {high}, not {brief(value)}.")
+
+
+def real_number(call: str, name: str, value: object, low: float = -_FLOAT_MAX, high: float = _FLOAT_MAX) -> float:
+    """Like `whole_number`, for a 32-bit float."""
+    if isinstance(value, (int, float, np.integer, np.floating)) and low <= value <= high:
+        return float(value)
+    wanted = f"a number from {low:g} to {high:g}" if low > -_FLOAT_MAX else "a finite number"
+    raise ValidationError(f"{call}: {name} must be {wanted}, not {brief(value)}.")
+
+
+def switch(call: str, name: str, value: object) -> bool:
+    if isinstance(value, (int, np.integer, np.bool_)):
+        return bool(value)
+    raise ValidationError(f"{call}: {name} must be True or False, not {brief(value)}.")
+
+
+def items(call: str, name: str, values: object, count: int | None = None) -> tuple[Any, ...]:
+    """The contents of a list, a tuple, a range or an array, which may have to be of some length."""
+    is_sequence = isinstance(values, (Sequence, np.ndarray)) and not isinstance(values, str)
+    if is_sequence and getattr(values, "ndim", 1) and count in (None, len(cast(Sequence[Any], values))):
+        return tuple(cast(Sequence[Any], values))
+    raise ValidationError(f"{call}: {name} must be a list{'' if count is None else f' of {count}'}, not {brief(values)}.")
 
 
 def member(call: str, kind: type[Member], value: object) -> Member:

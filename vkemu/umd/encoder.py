@@ -1,73 +1,82 @@
 """Turns one command buffer's commands into packets."""
 
-import math
 import struct
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from vkemu.hw.spec import formats, packets, transfer_packets
-from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
+from vkemu.hw.spec import packets, transfer_packets
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
-from vkemu.hw.spec.state import Attachment, BufferRange, Load, Rectangle, Surface, ViewportTransform
+from vkemu.hw.spec.state import BufferRange, Surface
 from vkemu.umd.arena import Piece
 from vkemu.umd.barriers import lower_barrier
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
 from vkemu.umd.driver import UserDriver
+from vkemu.umd.packet_stream import PacketStream, encoded
+from vkemu.umd.pass_lowering import PassLowering
+from vkemu.umd.pass_plan import Group, Slots
 from vkemu.umd.pipeline import BakedPipeline
-from vkemu.umd.vk import PipelineStage
+from vkemu.umd.pipeline_state import Setting
+from vkemu.umd.state_packets import LOWERINGS, Lowering
+from vkemu.umd.vk import PipelineStage, QueryType
+from vkemu.umd.window import Rect as Rect
+from vkemu.umd.window import Viewport, rectangle, window_packets
 
 
-class Rect(NamedTuple):
-    x: int
-    y: int
-    width: int
-    height: int
+class CommandEncoder(PacketStream):
+    """State that a draw needs is emitted at the draw, so that setting it many times costs one packet."""
 
-
-class Viewport(NamedTuple):
-    x: float
-    y: float
-    width: float
-    height: float
-    min_depth: float = 0.0
-    max_depth: float = 1.0
-
-
-class BoundAttachment(NamedTuple):
-    surface: Surface
-    clear: Sequence[float] | None  # RGBA, or depth in the first place.
-
-
-class CommandEncoder:
     def __init__(self, driver: UserDriver) -> None:
-        self._driver, self._stream = driver, bytearray()
-        self.command = 0  # The id that the next packets carry.
+        super().__init__(driver.tracer)
+        self._driver = driver
+        self._area: Rect | None = None
+        self._slots: Slots | None = None  # Of the subpass, if it is inside one.
+        self._counters = {QueryType.OCCLUSION: 0, QueryType.PIPELINE_STATISTICS: 0}
+        self._query_packets: list[int] = []  # Where each SetQueries is.
+        self._ended_in_pass: list[int] = []  # The words that will say that those queries are available.
+        self._called: list[Piece] = []
+        self._forget_state()
+
+    def _forget_state(self) -> None:
+        self._latched.clear()
+        self._pipeline: BakedPipeline | None = None
+        self.dynamic: dict[Setting, Any] = {}  # What has been set, and no pipeline has overwritten since.
+        self.settings: dict[Setting, Any] = {}  # What a draw would use.
+        self._stale: set[Lowering] = set()
         self._viewport: Viewport | None = None
         self._scissor: Rect | None = None
-        self._area = Rect(0, 0, 0, 0)
         self._window_is_stale = True
-
-    def emit(self, packet: Packet) -> None:
-        data = bytearray(packet.encode())
-        struct.pack_into("<I", data, Packet.FIELDS["command"][0], self.command)
-        if tracer := self._driver.tracer:
-            detail = f"+{len(self._stream):#x} {type(packet).__name__} {packet.describe()}"
-            tracer.record("umd", "packet", detail, self.command)
-        self._stream += data
 
     def finish(self) -> Piece:
         return self._driver.commands.store(self._stream)
 
+    # Bindings and state
+
     def bind_pipeline(self, pipeline: BakedPipeline) -> None:
-        for packet in pipeline.packets:
-            self.emit(packet)
+        for state in pipeline.packets:
+            self.emit_state(state)
+        if fixed := pipeline.fixed:
+            self.dynamic = {key: value for key, value in self.dynamic.items() if key[0] in fixed.dynamic}
+            self._pipeline, self._stale = pipeline, set(pipeline.unbaked)
+            self.settings = {**fixed.settings, **self.dynamic}
+
+    def set_dynamic(self, setting: Setting, value: object) -> None:
+        self.dynamic[setting] = value
+        if self._pipeline and self._pipeline.fixed and setting[0] in self._pipeline.fixed.dynamic:
+            self.settings[setting] = value
+            self._stale.update(lower for lower in self._pipeline.unbaked if setting[0] in LOWERINGS[lower])
+
+    def set_viewport(self, viewport: Viewport) -> None:
+        self._viewport, self._window_is_stale = viewport, True
+
+    def set_scissor(self, scissor: Rect) -> None:
+        self._scissor, self._window_is_stale = scissor, True
 
     def bind_vertex_buffer(self, binding: int, address: int, size: int) -> None:
         self.emit(packets.SetVertexBuffer(slot=binding, buffer=_buffer_range(address, size)))
 
     def bind_index_buffer(self, address: int, size: int, index_size: int) -> None:
-        self.emit(packets.SetIndexBuffer(index_size=index_size, buffer=_buffer_range(address, size)))
+        self.emit_state(encoded(packets.SetIndexBuffer(index_size=index_size, buffer=_buffer_range(address, size))))
 
     def bind_descriptor_set(self, index: int, descriptors: Piece) -> None:
         self.emit(packets.SetUserData(first=index, count=1, words=[descriptors.address]))
@@ -80,34 +89,66 @@ class CommandEncoder:
                 packets.SetUserData(first=FIRST_PUSH_CONSTANT_WORD + offset // 4 + start, count=len(part), words=part)
             )
 
-    def set_viewport(self, viewport: Viewport) -> None:
-        self._viewport, self._window_is_stale = viewport, True
+    # Render passes
 
-    def set_scissor(self, scissor: Rect) -> None:
-        self._scissor, self._window_is_stale = scissor, True
+    def begin_subpass(self, lowering: PassLowering, index: int, samples: int | None) -> None:
+        """A subpass with no attachments has no `samples`: each draw's pipeline says."""
+        group = lowering.plan.group_of(index)
+        if self._tracer and index == group.subpasses[0] and lowering.plan.profile.tiled:
+            self._trace_group(group)
+        self._emit_around_draws(lowering.before_subpass(index))
+        self._area, self._window_is_stale = lowering.area, True
+        self.continue_subpass(lowering.plan.slots(index))
+        self._latched.pop(packets.BeginSubpass.OPCODE, None)
+        self._emit_subpass(samples or 1)
 
-    def begin_pass(self, area: Rect, colors: Sequence[BoundAttachment], depth: BoundAttachment | None) -> None:
-        self._area, self._window_is_stale = area, True
-        planes = [*colors, *filter(None, [depth])]
-        for index, plane in enumerate(planes):
-            self.emit(packets.SetAttachment(index=index, attachment=_attachment(plane)))
+    def continue_subpass(self, slots: Slots) -> None:
+        """Start a secondary buffer that will be called inside a subpass."""
+        self._slots = slots
+
+    def end_subpass(self, lowering: PassLowering, index: int) -> None:
+        self._slots = None
+        self._emit_around_draws(lowering.after_subpass(index))
+
+    def clear_rectangle(self, slot: int, rect: Rect, layers: range, texel: list[int]) -> None:
         self.emit(
-            packets.BeginPass(
-                area=_rectangle(area), count=len(planes), layers=1, view_mask=0, tile_width=32, tile_height=32
+            packets.ClearRectangle(
+                attachment=slot - 1, first_layer=layers.start, layers=len(layers), rectangle=rectangle(rect), texel=texel
             )
         )
-        slots = list(range(1, len(colors) + 1))
-        self.emit(
-            packets.BeginSubpass(samples=1, colors=slots, depth=len(planes) * bool(depth), stencil=0, view_mask=0)
+
+    def _emit_subpass(self, samples: int) -> None:
+        assert self._slots
+        colors, depth, stencil, view_mask = self._slots
+        packet = packets.BeginSubpass(
+            samples=samples, colors=list(colors), depth=depth, stencil=stencil, view_mask=view_mask
         )
+        self.emit_state(encoded(packet))
 
-    def end_pass(self) -> None:
-        self.emit(packets.EndPass())
+    def _emit_around_draws(self, lowered: Iterable[Packet]) -> None:
+        for packet in lowered:
+            self.emit(packet)
+            if isinstance(packet, packets.EndPass):
+                self._make_available(self._ended_in_pass)
+                self._ended_in_pass = []
 
-    def draw(self, count: int, first: int, instances: int, first_instance: int, vertex_offset: int | None) -> None:
-        """With a `vertex_offset`, the draw is indexed."""
-        if self._window_is_stale:
-            self._emit_window()
+    def _trace_group(self, group: Group) -> None:
+        assert self._tracer
+        first, last = group.subpasses[0], group.subpasses[-1]
+        if group.cause:
+            self._tracer.record("umd", "split", f"subpass {first} leaves the tile: {group.cause}", self.command)
+        if last > first:
+            self._tracer.record("umd", "merge", f"subpasses {first} to {last} stay on the tile", self.command)
+        detail = f"{group.tile[0]}x{group.tile[1]} pixels, for {group.color_bits} bits of colour in each sample"
+        self._tracer.record("umd", "tile", detail, self.command)
+
+    # Work
+
+    def draw(
+        self, count: int, first: int, instances: int, first_instance: int, vertex_offset: int | None, index: int = 0
+    ) -> None:
+        """With a `vertex_offset`, the draw is indexed. `index` numbers the draws of one command."""
+        self._emit_draw_state()
         self.emit(
             packets.Draw(
                 indexed=vertex_offset is not None,
@@ -116,60 +157,98 @@ class CommandEncoder:
                 vertex_offset=vertex_offset or 0,
                 instance_count=instances,
                 first_instance=first_instance,
-                draw_index=0,
+                draw_index=index,
             )
         )
+
+    def draw_indirect(self, address: int, count: int, stride: int, count_address: int, *, indexed: bool) -> None:
+        self._emit_draw_state()
+        self.emit(
+            packets.DrawIndirect(
+                address=address, count_address=count_address, count=count, stride=stride, indexed=indexed
+            )
+        )
+
+    def _emit_draw_state(self) -> None:
+        assert self._pipeline and self._pipeline.fixed and self._slots
+        fixed, slots = self._pipeline.fixed, self._slots
+        if self._stale:
+            for lower in self._pipeline.unbaked:
+                if lower in self._stale:
+                    self.emit_state(encoded(lower(fixed, self.settings)))
+            self._stale.clear()
+        if self._window_is_stale:
+            self._emit_window()
+        if not (any(slots.colors) or slots.depth or slots.stencil):
+            self._emit_subpass(fixed.samples)
+
+    def _emit_window(self) -> None:
+        for packet in window_packets(self._viewport, self._scissor, self._area):
+            self.emit_state(encoded(packet))
+        self._window_is_stale = False
 
     def dispatch(self, groups: Sequence[int] = (), indirect: int = 0) -> None:
         self.emit(packets.Dispatch(indirect=indirect, groups=list(groups)))
 
     def barrier(self, source: PipelineStage, destination: PipelineStage) -> None:
-        for packet in lower_barrier(source, destination):
-            self.emit(packet)
+        self.emit_all(lower_barrier(source, destination))
 
     def copy_buffer(self, source: int, destination: int, size: int) -> None:
         self.emit(transfer_packets.CopyBuffer(source=source, destination=destination, length=size))
 
     def copy_surface(self, surface: Surface, region: Rect, linear: int, row_pitch: int, *, to_surface: bool) -> None:
-        rectangle = _rectangle(region)
         self.emit(
             transfer_packets.CopySurface(
-                surface=surface, rectangle=rectangle, linear=linear, row_pitch=row_pitch, to_surface=to_surface
+                surface=surface, rectangle=rectangle(region), linear=linear, row_pitch=row_pitch, to_surface=to_surface
             )
         )
 
-    def _emit_window(self) -> None:
-        """The hardware clips sideways only at its guard band, so the scissor must also keep draws in the viewport."""
-        x, y, width, height, near, far = self._viewport or Viewport(*self._area)
-        scale, offset = [width / 2, height / 2, far - near], [x + width / 2, y + height / 2, near]
-        self.emit(packets.SetViewport(transform=ViewportTransform(scale=scale, offset=offset)))
-        scissor = _rectangle(self._scissor or self._area)
-        left, right, top, bottom = (
-            min(max(math.ceil(edge - 0.5), 0), MAX_SURFACE_SIZE)
-            for edge in (*sorted((x, x + width)), *sorted((y, y + height)))
-        )
-        both = Rectangle(
-            left=max(left, scissor.left),
-            top=max(top, scissor.top),
-            right=min(right, scissor.right),
-            bottom=min(bottom, scissor.bottom),
-        )
-        self.emit(packets.SetScissor(rectangle=both))
-        self._window_is_stale = False
+    def call(self, secondary: "CommandEncoder", stored: Piece) -> None:
+        """Run a finished secondary buffer. As in Vulkan, no binding or setting crosses the call in either direction."""
+        if secondary._query_packets and any(self._counters.values()):
+            stored = self._driver.commands.store(secondary._with_inherited(self._counters))
+        self._viewport = self._scissor = None
+        if self._slots:
+            self._emit_window()
+        self.emit(packets.CallBuffer(address=stored.address, length=stored.size))
+        self._called.append(stored)
+        self._ended_in_pass += secondary._ended_in_pass
+        self._forget_state()
+
+    # Queries and conditional rendering
+
+    def set_predicate(self, address: int, *, inverted: bool = False) -> None:
+        self.emit(packets.SetPredicate(address=address, inverted=inverted))
+
+    def begin_query(self, kind: QueryType, counters: int) -> None:
+        self._point_query(kind, counters)
+
+    def end_query(self, kind: QueryType, availability: Sequence[int]) -> None:
+        """A tiler has counted nothing until its pass ends, so only then can a query be available."""
+        self._point_query(kind, 0)
+        if self._slots:
+            self._ended_in_pass += availability
+        else:
+            self._make_available(availability)
+
+    def _point_query(self, kind: QueryType, counters: int) -> None:
+        self._counters[kind] = counters
+        self._query_packets.append(len(self._stream))
+        occlusion, statistics = self._counters.values()
+        self.emit(packets.SetQueries(occlusion=occlusion, statistics=statistics))
+
+    def _make_available(self, addresses: Iterable[int]) -> None:
+        self.emit_all(packets.WriteValue(address=address, value=1) for address in addresses)
+
+    def _with_inherited(self, counters: dict[QueryType, int]) -> bytearray:
+        """A copy of the packets. One SetQueries has both kinds, so this buffer's would stop its caller's query."""
+        stream, (occlusion, statistics) = self._stream.copy(), counters.values()
+        for offset in self._query_packets:
+            packet = packets.SetQueries.decode(bytes(stream[offset : offset + packets.SetQueries.SIZE]))
+            packet.occlusion, packet.statistics = packet.occlusion or occlusion, packet.statistics or statistics
+            stream[offset : offset + packet.SIZE] = packet.encode()
+        return stream
 
 
 def _buffer_range(address: int, size: int) -> BufferRange:
     return BufferRange(address=address, size=min(max(size, 0), 0xFFFFFFFF))
-
-
-def _rectangle(rect: Rect) -> Rectangle:
-    edges = rect.x, rect.y, rect.x + rect.width, rect.y + rect.height
-    left, top, right, bottom = (min(max(edge, 0), MAX_SURFACE_SIZE) for edge in edges)
-    return Rectangle(left=left, top=top, right=right, bottom=bottom)
-
-
-def _attachment(attachment: BoundAttachment) -> Attachment:
-    surface, clear = attachment
-    texel = b"" if clear is None else formats.pack(surface.format, clear).tobytes()
-    load = Load.LOAD if clear is None else Load.CLEAR
-    return Attachment(surface=surface, samples=1, load=load, store=True, clear_texel=list(texel))
