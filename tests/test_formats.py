@@ -8,12 +8,19 @@ from tests.drawing import FLOATS, PASS_THROUGH, fragment, shade
 from vkemu.hw.spec import formats
 from vkemu.hw.spec.formats import LAYOUTS, Numeric, TexelFormat
 
-IMAGE_FORMATS = [each.name for each, layout in LAYOUTS.items() if layout.fits_surface]
-COLOR_FORMATS = [name for name in IMAGE_FORMATS if not name.startswith("D")]
+IMAGE_FORMATS = [each.name for each, layout in LAYOUTS.items() if not layout.is_compressed]
+COLOR_FORMATS = [each.name for each, layout in LAYOUTS.items() if layout.fits_surface and each.name[0] in "RBA"]
 
 
 def random_texels(name, shape):
     layout, random = LAYOUTS[TexelFormat[name]], np.random.default_rng(0)
+    if layout.is_packed:
+        scale = (
+            10.0 ** random.integers(-7, 5, (*shape, 1))
+            if layout.is_float
+            else 600 ** ("INT" in name or "SCALED" in name)
+        )
+        return formats.pack(TexelFormat[name], random.uniform(-0.2, 1.1, (*shape, 4)) * scale)
     shape = (*shape, len(layout.channels))
     if layout.numeric is Numeric.SFLOAT:
         return (random.normal(size=shape) * 10.0 ** random.integers(-7, 4, shape)).astype(layout.channel_dtype)
@@ -72,12 +79,19 @@ def test_rendering_rounds_and_clamps(renderer, glsl, name):
     colors[0, 0] = 1e5, -1e5, 1e-7, 65519
     drawn = shade(renderer, copier(glsl, name), (16, 16), vk.Format[name], {0: nearest(renderer, colors, FLOATS.name)})
     expected = formats.pack(TexelFormat[name], colors)
+    if name.startswith("A8"):
+        drawn, expected = drawn.view(np.uint8), expected.view(np.uint8)
     np.testing.assert_allclose(drawn.astype(float), expected, rtol=0, atol=0 if "FLOAT" in name else 1)
     assert (drawn == expected).mean() > 0.98
 
 
 @pytest.mark.parametrize(
-    "name", [each.name for each, layout in LAYOUTS.items() if not (layout.is_depth or layout.is_integer)]
+    "name",
+    [
+        each.name
+        for each, layout in LAYOUTS.items()
+        if not (layout.is_depth or layout.is_integer or layout.is_compressed)
+    ],
 )
 def test_vertex_attributes(device, renderer, glsl, name):
     texel = random_texels(name, ())

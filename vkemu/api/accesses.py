@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
 from vkemu.api.base import brief
 from vkemu.api.image import Image
 from vkemu.api.memory import Resource
-from vkemu.umd.vk import Access, ImageLayout, PipelineStage
+from vkemu.umd.images import plane_layout
+from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
 
-_READ_ONLY = (
-    ImageLayout.SHADER_READ_ONLY_OPTIMAL,
-    ImageLayout.READ_ONLY_OPTIMAL,
-    ImageLayout.DEPTH_READ_ONLY_OPTIMAL,
-    ImageLayout.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
-)
-# GENERAL serves for everything too.
+# An image's subresources that are in each layout, as a mask with a bit for each plane, level and layer.
+Layouts: TypeAlias = dict[ImageLayout, int]
+
+_READ_ONLY, _DEPTH_STENCIL = ImageLayout.SHADER_READ_ONLY_OPTIMAL, ImageLayout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL
+# Their synonyms serve too, and GENERAL serves for everything.
 LAYOUTS_FOR = {
-    Access.SHADER_SAMPLED_READ: _READ_ONLY,
+    Access.SHADER_SAMPLED_READ: (_READ_ONLY,),
+    Access.INPUT_ATTACHMENT_READ: (_READ_ONLY,),
+    Access.COLOR_ATTACHMENT_READ: (ImageLayout.COLOR_ATTACHMENT_OPTIMAL,),
+    Access.COLOR_ATTACHMENT_WRITE: (ImageLayout.COLOR_ATTACHMENT_OPTIMAL,),
+    Access.DEPTH_STENCIL_ATTACHMENT_READ: (_DEPTH_STENCIL, _READ_ONLY),
+    Access.DEPTH_STENCIL_ATTACHMENT_WRITE: (_DEPTH_STENCIL,),
     Access.TRANSFER_READ: (ImageLayout.TRANSFER_SRC_OPTIMAL,),
     Access.TRANSFER_WRITE: (ImageLayout.TRANSFER_DST_OPTIMAL,),
 }
@@ -30,6 +35,8 @@ class ResourceAccess(NamedTuple):
     stage: PipelineStage
     access: Access
     transition: tuple[ImageLayout, ImageLayout] | None = None
+    layers: range | None = None  # All of them, by default. A volume is one layer, whatever this says.
+    aspects: ImageAspect | None = None
 
 
 class Command(NamedTuple):
@@ -38,24 +45,53 @@ class Command(NamedTuple):
     accesses: tuple[ResourceAccess, ...]
 
 
-def follow_layouts(commands: Iterable[Command], layouts: dict[Image, list[ImageLayout]]) -> Iterator[str]:
+def follow_layouts(commands: Iterable[Command], layouts: dict[Image, Layouts]) -> Iterator[str]:
     """Play the commands' transitions into `layouts`, and describe each use of an image in a wrong one."""
     previous: tuple[ResourceAccess, ...] = ()
     for command in commands:
         if command.accesses is previous:  # Draws that share their bindings share the tuple.
             continue
         previous = command.accesses
-        for image, levels, _, access, transition in command.accesses:
-            if not isinstance(image, Image):
-                continue
-            current = layouts.setdefault(image, list(image._layouts))
-            for level in levels:
-                allowed = transition[:1] if transition else (*LAYOUTS_FOR.get(access, ()), ImageLayout.GENERAL)
-                if current[level] not in allowed and ImageLayout.UNDEFINED not in allowed:
-                    yield (
-                        f"command #{command.id} ({command.name}) needs level {level} of {image} in "
-                        f"{brief(allowed[0])}, "
-                        f"but it will be in {brief(current[level])}. Add an ImageBarrier that changes its layout."
-                    )
-                if transition:
-                    current[level] = transition[1]
+        for use in command.accesses:
+            if isinstance(image := use.resource, Image):
+                for problem in _follow(image, use, layouts.setdefault(image, dict(image._layouts))):
+                    yield f"command #{command.id} ({command.name}) {problem}"
+
+
+def _follow(image: Image, use: ResourceAccess, current: Layouts) -> Iterator[str]:
+    allowed = use.transition[:1] if use.transition else _layouts_for(use.access)
+    layers = range(image.array_layers) if use.layers is None or image._is_volume else use.layers
+    in_level = (1 << len(layers)) - 1 << layers.start
+    for plane, aspect in enumerate(image._planes):
+        if use.aspects is not None and aspect not in use.aspects:
+            continue
+        used = sum(in_level << (plane * image.mip_levels + level) * image.array_layers for level in use.part)
+        for layout, members in current.items():
+            if (found := members & used) and not _serves(layout, allowed, aspect):
+                yield (
+                    f"needs {_name_first(image, aspect, found)} in {brief(allowed[0])}, "
+                    f"but it will be in {brief(layout)}. Add an ImageBarrier that changes its layout."
+                )
+        if use.transition:
+            for layout in current:
+                current[layout] &= ~used
+            current[use.transition[1]] = current.get(use.transition[1], 0) | used
+
+
+@cache
+def _layouts_for(access: Access) -> tuple[ImageLayout, ...]:
+    """Those that suit every kind of access in the mask."""
+    first, *others = [LAYOUTS_FOR.get(each, ()) for each in access] or [()]
+    return *(layout for layout in first if all(layout in each for each in others)), ImageLayout.GENERAL
+
+
+@cache
+def _serves(layout: ImageLayout, allowed: tuple[ImageLayout, ...], aspect: ImageAspect) -> bool:
+    meanings = {plane_layout(each, aspect) or each for each in allowed}
+    return ImageLayout.UNDEFINED in allowed or (plane_layout(layout, aspect) or layout) in meanings
+
+
+def _name_first(image: Image, aspect: ImageAspect, subresources: int) -> str:
+    level, layer = divmod((subresources & -subresources).bit_length() - 1, image.array_layers)
+    plane = f"the {str(aspect.name).lower()} of " * (len(image._planes) > 1)
+    return f"{plane}{f'layer {layer} of ' * (image.array_layers > 1)}level {level % image.mip_levels} of {image}"

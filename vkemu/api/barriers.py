@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from vkemu.api.buffer import Buffer
 from vkemu.api.image import Image
-from vkemu.umd.vk import Access, ImageLayout, PipelineStage
+from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,3 +29,6 @@ class ImageBarrier(MemoryBarrier):
     new_layout: ImageLayout
     base_mip_level: int = 0
     level_count: int | None = None
+    base_array_layer: int = 0
+    layer_count: int | None = None
+    aspect: ImageAspect | None = None

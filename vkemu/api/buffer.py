@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from vkemu.api.base import DeviceObject, as_bytes, brief, member, usable, whole_number
-from vkemu.api.image import format_layout
+from vkemu.api.formats import format_features
 from vkemu.api.memory import MAX_ALLOCATION_BYTES, Resource
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.umd.vk import BufferUsage, Format, MemoryProperty
@@ -78,7 +78,7 @@ class BufferView(DeviceObject):
         self.buffer, self.format = usable(device, call, buffer, Buffer), member(call, Format, format)
         super().__init__(device, label or buffer.label)
         self.offset, (_, self.size) = offset, buffer._range(call, BufferUsage(0), offset, size)
-        if not format_layout(self.format).fits_surface:
+        if not format_features(self.format).buffer:
             raise UnsupportedError(f"texel buffers of {brief(self.format)}")
 
     def _dependencies(self) -> list[DeviceObject]:

@@ -109,10 +109,10 @@ class DescriptorSet(DeviceObject):
         reads = Access.SHADER_STORAGE_READ if "STORAGE" in kind.name else Access.SHADER_SAMPLED_READ
         if kind in (DescriptorType.SAMPLED_IMAGE, DescriptorType.STORAGE_IMAGE):
             view = usable(self.device, call, descriptor, ImageView)
-            address = view.image._address_for(call, ImageUsage[kind.name.removesuffix("_IMAGE")])
+            usage = ImageUsage[kind.name.removesuffix("_IMAGE")]
             levels = view.levels[:1] if kind is DescriptorType.STORAGE_IMAGE else view.levels
-            access = ResourceAccess(view.image, levels, PipelineStage.NONE, reads)
-            return descriptors.encode_image(view.image._chain, address, levels), _Written([view], access)
+            access = ResourceAccess(view.image, levels, PipelineStage.NONE, reads, None, view.layers, view.aspects)
+            return view._descriptor(call, usage, levels), _Written([view], access)
         if kind in (DescriptorType.UNIFORM_TEXEL_BUFFER, DescriptorType.STORAGE_TEXEL_BUFFER):
             row = usable(self.device, call, descriptor, BufferView)
             address, size = row.buffer._range(call, BufferUsage[kind.name], row.offset, row.size)

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
-from vkemu.api.accesses import follow_layouts
+from vkemu.api.accesses import Layouts, follow_layouts
 from vkemu.api.base import DeviceObject, traced, usable
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.errors import ValidationError
@@ -15,7 +15,6 @@ from vkemu.kmd.driver import IndirectBuffer
 if TYPE_CHECKING:
     from vkemu.api.device import Device
     from vkemu.api.image import Image
-    from vkemu.umd.vk import ImageLayout
 
 
 class Fence(DeviceObject):
@@ -64,7 +63,7 @@ class Queue:
                 f"submit: {fence} is signalled or pending. Reset it first.", "VUID-vkQueueSubmit-fence-00063"
             )
         with self._lock:
-            layouts: dict[Image, list[ImageLayout]] = {}
+            layouts: dict[Image, Layouts] = {}
             packets, objects = [], {fence: None} | self._objects_of(command_buffers)
             for each in command_buffers:
                 if each._packets is None:
@@ -105,7 +104,7 @@ class Queue:
                         self.device._report(f"submit: {buffer} uses {each}, which has been destroyed.")
         return found
 
-    def _check(self, buffer: CommandBuffer, layouts: dict[Image, list[ImageLayout]]) -> None:
+    def _check(self, buffer: CommandBuffer, layouts: dict[Image, Layouts]) -> None:
         for descriptor_set, version in buffer._set_versions.items():
             if descriptor_set._version != version:
                 self.device._report(

@@ -86,7 +86,7 @@ class Framebuffer(DeviceObject):
             if len(view.levels) > 1:
                 device._report(f"{call}: {view} has {len(view.levels)} mip levels. Create it with level_count=1.")
             usage = ImageUsage.DEPTH_STENCIL_ATTACHMENT if is_depth else ImageUsage.COLOR_ATTACHMENT
-            self._surfaces.append(view.image._surface(call, usage, view.levels[0]))
+            self._surfaces.append(view._surfaces(call, usage)[min(view.aspects)])
 
     def _bind(
         self, call: str, clear_values: Sequence[ClearValue]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from vkemu.api.base import as_bytes, member, traced
 from vkemu.api.buffer import Buffer, BufferView
 from vkemu.api.descriptors import Descriptor, DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
+from vkemu.api.formats import FormatProperties, format_features
 from vkemu.api.image import Image, ImageView, Sampler
 from vkemu.api.memory import HOST_MEMORY
 from vkemu.errors import ValidationError
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 
 class ResourceFactory:
+    def format_properties(self: Device, format: vk.Format) -> FormatProperties:
+        """What a format can do in an `image` and in a `buffer`, as FormatFeature flags."""
+        return format_features(member("format_properties", vk.Format, format))
+
     @traced
     def create_buffer(
         self: Device,
@@ -61,17 +66,34 @@ class ResourceFactory:
         usage: vk.ImageUsage,
         mip_levels: int = 1,
         array_layers: int = 1,
+        samples: int = 1,
+        flags: vk.ImageCreate | int = 0,
         memory: vk.MemoryProperty | None = vk.MemoryProperty.DEVICE_LOCAL,
         label: str | None = None,
     ) -> Image:
         """`size` has one to three sides. `memory` is as for `create_buffer`."""
-        return Image(self, size, format, usage, mip_levels, array_layers, memory, label)
+        return Image(self, size, format, usage, mip_levels, array_layers, memory, label, samples, flags)
 
     @traced
     def create_image_view(
-        self: Device, image: Image, *, base_mip_level: int = 0, level_count: int | None = None, label: str | None = None
+        self: Device,
+        image: Image,
+        *,
+        view_type: vk.ImageViewType | None = None,
+        format: vk.Format | None = None,
+        components: Sequence[vk.ComponentSwizzle] | None = None,
+        aspect: vk.ImageAspect | None = None,
+        base_mip_level: int = 0,
+        level_count: int | None = None,
+        base_array_layer: int = 0,
+        layer_count: int | None = None,
+        label: str | None = None,
     ) -> ImageView:
-        return ImageView(self, image, base_mip_level, level_count, label)
+        """By default, all of the image as it is: an array if there is more than one layer."""
+        layers = base_array_layer, layer_count
+        return ImageView(
+            self, image, base_mip_level, level_count, label, *layers, view_type, format, aspect, components
+        )
 
     @traced
     def create_sampler(

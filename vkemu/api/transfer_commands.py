@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vkemu.api.accesses import ResourceAccess
 from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
@@ -12,9 +12,22 @@ from vkemu.api.image import Image, format_layout
 from vkemu.api.recording import Recording, command
 from vkemu.api.rectangles import checked_rect
 from vkemu.errors import ValidationError
+from vkemu.hw.spec.state import Surface
+from vkemu.umd.images import plane_layout
 from vkemu.umd.vk import Access, BufferUsage, ImageLayout, ImageUsage, PipelineStage
 
 _READ, _WRITE = (PipelineStage.COPY, Access.TRANSFER_READ), (PipelineStage.COPY, Access.TRANSFER_WRITE)
+
+
+def _surface_transitions(call: str, access: ResourceAccess) -> Iterator[tuple[Surface, int, ImageLayout, ImageLayout]]:
+    """For each plane and level: the first surface, the number of slices, and the old and the new layout."""
+    image, levels, _, _, transition, layers, aspects = access
+    assert isinstance(image, Image) and transition and layers and aspects
+    for aspect in aspects:
+        chain, (old, new) = image._planes[aspect], (plane_layout(each, aspect) or each for each in transition)
+        for level in levels:
+            slices = chain.extent(level)[2] if chain.is_volume else len(layers) * image.samples
+            yield chain.surface(image._address(call), level, layers.start * image.samples), slices, old, new
 
 
 class TransferCommands(Recording):
@@ -32,17 +45,30 @@ class TransferCommands(Recording):
             if isinstance(barrier, BufferBarrier):
                 self._use(call, barrier.buffer, Buffer)._range(call, BufferUsage(0), barrier.offset, barrier.size)
             elif isinstance(barrier, ImageBarrier):
-                image = self._use(call, barrier.image, Image)
-                levels = image._levels(call, barrier.base_mip_level, barrier.level_count)
-                old, new = member(call, ImageLayout, barrier.old_layout), member(call, ImageLayout, barrier.new_layout)
-                if new in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED):
-                    self.device._report(
-                        f"{call}: {image} cannot be changed to {brief(new)}.",
-                        "VUID-VkImageMemoryBarrier2-newLayout-01198",
-                    )
-                accesses.append(ResourceAccess(image, levels, barrier.dst_stage, Access.NONE, (old, new)))
+                accesses.append(self._transition(call, barrier))
         self._accesses = tuple(accesses)
         self._encoder.barrier(source, destination)
+        for access in accesses:
+            for surface, slices, old, new in _surface_transitions(call, access):
+                if old is not new and (tracer := self.device._driver.tracer):
+                    detail = f"{slices} slices from {surface.address:#x}: {old.name} to {new.name}"
+                    tracer.record("umd", "transition", detail, self._encoder.command)
+
+    def _transition(self, call: str, barrier: ImageBarrier) -> ResourceAccess:
+        image = self._use(call, barrier.image, Image)
+        levels = image._levels(call, barrier.base_mip_level, barrier.level_count)
+        layers = image._layers(call, barrier.base_array_layer, barrier.layer_count)
+        aspects = image._aspects(call, barrier.aspect)
+        old, new = member(call, ImageLayout, barrier.old_layout), member(call, ImageLayout, barrier.new_layout)
+        if new in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED):
+            self.device._report(
+                f"{call}: {image} cannot be changed to {brief(new)}.", "VUID-VkImageMemoryBarrier2-newLayout-01198"
+            )
+        if any(plane_layout(new, aspect) is None for aspect in aspects):
+            self.device._report(
+                f"{call}: {brief(new)} is no layout for {brief(aspects)} of {image}. Choose another, or another aspect."
+            )
+        return ResourceAccess(image, levels, barrier.dst_stage, Access.NONE, (old, new), layers, aspects)
 
     @command(in_pass=False)
     def copy_buffer(
@@ -104,7 +130,8 @@ class TransferCommands(Recording):
         call = "copy_buffer_to_image" if to_image else "copy_image_to_buffer"
         levels = self._use(call, image, Image)._levels(call, level, 1)
         image_address = image._address_for(call, ImageUsage.TRANSFER_DST if to_image else ImageUsage.TRANSFER_SRC)
-        width, height, slices = image._chain.extent(levels[0])
+        chain = image._planes[min(image.aspects)]
+        width, height, slices = chain.extent(levels[0])
         rect = checked_rect(call, region, (width, height), f"level {level} of {image}")
         texel = format_layout(image.format).size
         pitch = texel * whole_number(call, "row_length", row_length or rect.width, rect.width, (1 << 28) - 1)
@@ -116,5 +143,5 @@ class TransferCommands(Recording):
             ResourceAccess(image, levels, *(_WRITE if to_image else _READ)),
         )
         for index in range(slices):
-            surface = image._chain.surface(image_address, levels[0], index)
+            surface = chain.surface(image_address, levels[0], index)
             self._encoder.copy_surface(surface, rect, address + index * pitch * rect.height, pitch, to_surface=to_image)

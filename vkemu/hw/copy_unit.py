@@ -10,7 +10,7 @@ from vkemu.hw.spec.layout import U32, Struct
 from vkemu.hw.spec.packet import Header
 from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
 from vkemu.hw.spec.transfer_packets import CopyBuffer, CopySurface
-from vkemu.hw.surfaces import contains, texel_size
+from vkemu.hw.surfaces import element_size
 
 share(column_index, row_index)
 
@@ -38,7 +38,7 @@ def _copy_buffer(processor: CommandProcessor, packet: CopyBuffer) -> int:
 def _copy_strip(processor: CommandProcessor, packet: CopySurface, strip_x: int, strip_y: int) -> None:
     """Copy the part of the rectangle that lies in one short row of tiles."""
     port, surface, rectangle = processor.copy_port, packet.surface, packet.rectangle
-    size, tiles = texel_size(surface.format), address_of(processor.staging)
+    size, tiles = element_size(surface.format), address_of(processor.staging)
     line = tiles + STAGING_BYTES // 2
     left, right = max(strip_x, rectangle.left), min(strip_x + _STRIP_WIDTH, rectangle.right)
     strip = surface.address + (column_index(strip_x) + row_index(strip_y, surface.width)) * size
@@ -65,8 +65,9 @@ def _copy_strip(processor: CommandProcessor, packet: CopySurface, strip_x: int, 
 
 @kernel
 def _copy_surface(processor: CommandProcessor, packet: CopySurface) -> int:
-    rectangle = packet.rectangle
-    if not contains(packet.surface, rectangle) or rectangle.left >= rectangle.right:
+    surface, rectangle = packet.surface, packet.rectangle
+    is_inside = rectangle.left < rectangle.right <= surface.width and rectangle.bottom <= surface.height
+    if not (is_inside and element_size(surface.format)):
         return 0
     for strip_y in range(rectangle.top & -TILE_SIZE, rectangle.bottom, TILE_SIZE):
         for strip_x in range(rectangle.left & -TILE_SIZE, rectangle.right, _STRIP_WIDTH):

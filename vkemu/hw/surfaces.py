@@ -11,14 +11,26 @@ from vkemu.hw.spec.tiling import padded_texels
 
 share(padded_texels)
 
-_TEXEL_SIZES = np.zeros(256, np.int64)
+_TEXEL_SIZES, _ELEMENT_SIZES, _BLOCK_SIDES = np.zeros(256, np.int64), np.zeros(256, np.int64), np.ones(256, np.int64)
 for _format, _layout in LAYOUTS.items():
     _TEXEL_SIZES[_format] = _layout.size if _layout.fits_surface else 0
+    _ELEMENT_SIZES[_format], _BLOCK_SIDES[_format] = _layout.size, _layout.block_side
+
+
+@kernel
+def element_size(texel_format: int) -> int:
+    """The bytes in a texel or a compressed block. 0 for a value that is no format."""
+    return int(_ELEMENT_SIZES[texel_format & 255])
+
+
+@kernel
+def block_side(texel_format: int) -> int:
+    return int(_BLOCK_SIDES[texel_format & 255])
 
 
 @kernel
 def texel_size(texel_format: int) -> int:
-    """0 for a value that is no format of a surface."""
+    """0 for a value that is no format of a surface that the back end can draw to."""
     return int(_TEXEL_SIZES[texel_format & 255])
 
 

@@ -66,10 +66,10 @@ class Texture:
 
 def upload_texture(texels: NDArray[Any], format: vk.Format, mipmaps: bool, sampler: vk.Sampler, label: str) -> Texture:
     device, layout = sampler.device, format_layout(format)
-    if texels.ndim != 3 or texels.shape[2] != len(layout.channels) or texels.dtype != layout.channel_dtype:
+    items = layout.size // layout.channel_dtype.itemsize
+    if texels.ndim != 3 or texels.shape[2] != items or texels.dtype != layout.channel_dtype:
         raise vk.ValidationError(
-            f"texture: {format.name} takes a {layout.channel_dtype} array of shape (height, width, "
-            f"{len(layout.channels)}), "
+            f"texture: {format.name} takes a {layout.channel_dtype} array of shape (height, width, {items}), "
             f"but {label!r} is {texels.dtype} of shape {texels.shape}."
         )
     size = texels.shape[1], texels.shape[0]

@@ -10,21 +10,40 @@ from vkemu.hw.spec.descriptors import (
     ImageDescriptor,
     SamplerDescriptor,
     Shape,
+    Swizzle,
     Tag,
     Wrap,
 )
-from vkemu.hw.spec.formats import TexelFormat
+from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
 from vkemu.hw.spec.layout import Struct
 from vkemu.hw.spec.state import Compare
 from vkemu.umd.compiler.interface import Placement, Resource
 from vkemu.umd.images import MipChain
 from vkemu.umd.translate import to_hardware
-from vkemu.umd.vk import CompareOp, DescriptorType, Filter, SamplerAddressMode, SamplerMipmapMode
+from vkemu.umd.vk import (
+    CompareOp,
+    ComponentSwizzle,
+    DescriptorType,
+    Filter,
+    ImageViewType,
+    SamplerAddressMode,
+    SamplerMipmapMode,
+)
 
 # A set's dynamic offsets are added to a copy of its descriptors, so the hardware has no dynamic kind.
 DYNAMIC_TYPES = {
     DescriptorType.UNIFORM_BUFFER_DYNAMIC: DescriptorType.UNIFORM_BUFFER,
     DescriptorType.STORAGE_BUFFER_DYNAMIC: DescriptorType.STORAGE_BUFFER,
+}
+UNSWIZZLED = ComponentSwizzle.R, ComponentSwizzle.G, ComponentSwizzle.B, ComponentSwizzle.A
+_SHAPES = {
+    ImageViewType.TYPE_1D: Shape.FLAT,
+    ImageViewType.TYPE_2D: Shape.FLAT,
+    ImageViewType.TYPE_3D: Shape.VOLUME,
+    ImageViewType.CUBE: Shape.CUBE,
+    ImageViewType.TYPE_1D_ARRAY: Shape.ARRAY,
+    ImageViewType.TYPE_2D_ARRAY: Shape.ARRAY,
+    ImageViewType.CUBE_ARRAY: Shape.CUBE_ARRAY,
 }
 
 
@@ -49,9 +68,44 @@ def encode_buffer(address: int, size: int) -> bytes:
     return _padded(BufferDescriptor(tag=Tag.BUFFER, size=size, address=address))
 
 
-def encode_image(chain: MipChain, address: int, levels: range) -> bytes:
-    first, slices = chain.surface(address, levels[0]), chain.extent(levels[0])[2]
-    return _padded(ImageDescriptor(tag=Tag.IMAGE, shape=chain.shape, levels=len(levels), slices=slices, **vars(first)))
+def describe_image(
+    chain: MipChain,
+    address: int,
+    format: TexelFormat,
+    shape: Shape,
+    levels: range,
+    slices: range,
+    components: Sequence[ComponentSwizzle] = UNSWIZZLED,
+) -> ImageDescriptor:
+    """Part of a plane, seen in `format`. If that is not compressed and the plane is, each block is a texel."""
+    first, (width, height, depth) = chain.surface(address, levels[0]), chain.extent(levels[0])
+    first.format = format
+    if LAYOUTS[format].is_compressed:
+        first.width, first.height = width, height
+    return ImageDescriptor(
+        tag=Tag.IMAGE,
+        shape=shape,
+        levels=len(levels),
+        slices=depth,
+        first_slice=slices[0],
+        slice_count=depth if shape is Shape.VOLUME else len(slices),
+        samples=chain.samples,
+        swizzle=[to_hardware(Swizzle, each) for each in components],
+        **vars(first),
+    )
+
+
+def encode_image(
+    chain: MipChain,
+    address: int,
+    format: TexelFormat,
+    view_type: ImageViewType,
+    levels: range,
+    layers: range,
+    components: Sequence[ComponentSwizzle],
+) -> bytes:
+    slices = range(layers.start * chain.samples, layers.stop * chain.samples)
+    return _padded(describe_image(chain, address, format, _SHAPES[view_type], levels, slices, components))
 
 
 def encode_texel_buffer(address: int, texels: int, format: TexelFormat) -> bytes:
@@ -64,6 +118,10 @@ def encode_texel_buffer(address: int, texels: int, format: TexelFormat) -> bytes
             width=texels,
             height=1,
             slices=1,
+            first_slice=0,
+            slice_count=1,
+            samples=1,
+            swizzle=[to_hardware(Swizzle, each) for each in UNSWIZZLED],
             address=address,
         )
     )

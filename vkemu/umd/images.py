@@ -1,36 +1,102 @@
-"""Where an image's mip levels lie in its memory."""
+"""Where an image's planes, mip levels and slices lie in its memory.
+
+An image is one plane, or a depth plane and then a stencil plane. A plane is its levels, largest first, and a level
+is its slices: the depth of a volume, or `layer * samples + sample`.
+"""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import accumulate
 
-from vkemu.hw.spec.descriptors import Shape
-from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
+from vkemu.hw.spec.formats import LAYOUTS, RAW_FORMATS, TexelFormat
+from vkemu.hw.spec.layout import round_up
 from vkemu.hw.spec.state import Surface
 from vkemu.hw.spec.tiling import padded_texels
+from vkemu.umd.translate import to_hardware
+from vkemu.umd.vk import Format, ImageAspect, ImageLayout
 
 IMAGE_ALIGNMENT = 256
+
+_DEPTH_PLANES = {
+    Format.D16_UNORM_S8_UINT: TexelFormat.D16_UNORM,
+    Format.D24_UNORM_S8_UINT: TexelFormat.X8_D24_UNORM_PACK32,
+    Format.D32_SFLOAT_S8_UINT: TexelFormat.D32_SFLOAT,
+}
+
+
+def planes_of(format: Format) -> dict[ImageAspect, TexelFormat]:
+    """In the order that memory holds them."""
+    if format in _DEPTH_PLANES:
+        return {ImageAspect.DEPTH: _DEPTH_PLANES[format], ImageAspect.STENCIL: TexelFormat.S8_UINT}
+    plane = to_hardware(TexelFormat, format)
+    if LAYOUTS[plane].is_depth:
+        return {ImageAspect.DEPTH: plane}
+    return {ImageAspect.STENCIL if LAYOUTS[plane].is_stencil else ImageAspect.COLOR: plane}
+
+
+@cache
+def plane_layout(layout: ImageLayout, aspect: ImageAspect) -> ImageLayout | None:
+    """What a layout means for one plane, with each set of synonyms as one. None if it is for other planes."""
+    name = layout.name.replace("SHADER_", "")
+    if not name.startswith(("COLOR", "DEPTH", "STENCIL")):
+        return ImageLayout[name]
+    _, found, rest = name.partition(f"{aspect.name}_")
+    if not found:
+        return None
+    is_read_only = rest.removeprefix("STENCIL_").startswith("READ_ONLY")
+    return ImageLayout.READ_ONLY_OPTIMAL if is_read_only else ImageLayout.ATTACHMENT_OPTIMAL
 
 
 @dataclass(frozen=True)
 class MipChain:
+    """One plane. Its methods take the address of the whole image."""
+
     format: TexelFormat
     width: int
     height: int
-    slices: int  # The depth of a volume, or the layers of an array.
-    shape: Shape
+    slices: int
     levels: int
+    samples: int = 1
+    is_volume: bool = False
+    start: int = 0  # Bytes from the start of the image.
+
+    @property
+    def end(self) -> int:
+        return self._level_starts[-1]
 
     def extent(self, level: int) -> tuple[int, int, int]:
-        slices = max(self.slices >> level, 1) if self.shape is Shape.VOLUME else self.slices
+        """Texels, texels and slices."""
+        slices = max(self.slices >> level, 1) if self.is_volume else self.slices
         return max(self.width >> level, 1), max(self.height >> level, 1), slices
 
-    def offset(self, level: int) -> int:
-        """The bytes before a level. For the level after the last, that is the size of the image."""
-        return sum(self._slice_size(each) * self.extent(each)[2] for each in range(level))
+    def elements(self, level: int) -> tuple[int, int]:
+        """The width and the height, in blocks if the format is compressed."""
+        (width, height, _), side = self.extent(level), LAYOUTS[self.format].block_side
+        return -(-width // side), -(-height // side)
 
     def surface(self, address: int, level: int, slice: int = 0) -> Surface:
-        width, height, _ = self.extent(level)
-        address += self.offset(level) + slice * self._slice_size(level)
-        return Surface(address=address, width=width, height=height, format=self.format)
+        """Compressed blocks appear as texels of their size."""
+        (width, height), layout = self.elements(level), LAYOUTS[self.format]
+        address += self._level_starts[level] + slice * self._slice_size(level)
+        format = RAW_FORMATS[layout.size] if layout.is_compressed else self.format
+        return Surface(address=address, width=width, height=height, format=format)
+
+    @cached_property
+    def _level_starts(self) -> list[int]:
+        sizes = (self._slice_size(level) * self.extent(level)[2] for level in range(self.levels))
+        return list(accumulate(sizes, initial=self.start))
 
     def _slice_size(self, level: int) -> int:
-        return int(padded_texels(*self.extent(level)[:2])) * LAYOUTS[self.format].size
+        return int(padded_texels(*self.elements(level))) * LAYOUTS[self.format].size
+
+
+def lay_out_image(
+    format: Format, size: tuple[int, ...], levels: int, layers: int, samples: int
+) -> tuple[dict[ImageAspect, MipChain], int]:
+    """The planes, and the size of the image."""
+    (width, height, depth), planes, end = (*size, 1, 1)[:3], {}, 0
+    for aspect, plane in planes_of(format).items():
+        slices, start = depth * layers * samples, round_up(end, IMAGE_ALIGNMENT)
+        planes[aspect] = MipChain(plane, width, height, slices, levels, samples, len(size) == 3, start)
+        end = planes[aspect].end
+    return planes, end

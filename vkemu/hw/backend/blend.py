@@ -36,7 +36,7 @@ def generate(key: BlendKey) -> str:
 
 
 def _clamp(layout: FormatLayout, color: list[Value]) -> list[Value]:
-    if layout.numeric is Numeric.SFLOAT:
+    if layout.is_float:
         return color
     return [component.clamp(-1 if layout.numeric is Numeric.SNORM else 0, 1) for component in color]
 

@@ -30,27 +30,27 @@ class Window:
         return self._gather(taps, size, mask, None)
 
     def _gather(self, taps: list[Value], size: int, mask: Value, direct_mask: Value | None) -> list[list[Value]]:
-        kind, count = Kind(8 * min(size, 4)), -(-size // 4)
+        kind, count = _pieces(size)
         results = [[self.routine.register(kind, WAVE_LANES) for _ in range(count)] for _ in taps]
         with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
             with direct:
-                for offsets, words in zip(taps, results, strict=True):
-                    for index, word in enumerate(words):
-                        word.set(gather(self.host + 4 * index, offsets, kind, direct_mask))
+                for offsets, pieces in zip(taps, results, strict=True):
+                    for index, piece in enumerate(pieces):
+                        piece.set(gather(self.host + size // count * index, offsets, kind, direct_mask))
             with by_port:
-                for offsets, words in zip(taps, results, strict=True):
+                for offsets, pieces in zip(taps, results, strict=True):
                     self._transfer(offsets, mask.bits(), size, write=False)
                     data = load(self.core.lane_data.host, kind, WAVE_LANES * count)
-                    for index, word in enumerate(words):
-                        word.set(data.pick(range(index, data.width, count)))
-        return [[word.get().to(U32) for word in words] for words in results]
+                    for index, piece in enumerate(pieces):
+                        piece.set(data.pick(range(index, data.width, count)))
+        return [_as_words([piece.get() for piece in pieces]) for pieces in results]
 
     def scatter(self, offsets: Value, size: int, words: list[Value], mask: Value) -> None:
         """The inverse of `gather`."""
         with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
             with direct:
-                for index, word in enumerate(words):
-                    scatter(self.host + 4 * index, offsets, word.to(Kind(8 * min(size, 4))), mask)
+                for index, piece in enumerate(_as_pieces(words, size)):
+                    scatter(self.host + piece.kind.bits // 8 * index, offsets, piece, mask)
             with by_port:
                 store(self.core.lane_data.host, _interleave(words, size))
                 self._transfer(offsets, mask.bits(), size, write=True)
@@ -116,7 +116,28 @@ class Window:
         self.routine.call(self.port.services.transfer, self.port, address, data, size * WAVE_LANES, write)
 
 
+def _pieces(size: int) -> tuple[Kind, int]:
+    """Texels move in the widest pieces that divide them, so no access strays past one of 3 or 6 bytes."""
+    piece = min(size & -size, 4)
+    return Kind(8 * piece), size // piece
+
+
+def _as_words(pieces: list[Value]) -> list[Value]:
+    words: list[Value] = []
+    for index, piece in enumerate(pieces):
+        shift = index * piece.kind.bits % 32
+        words.append(words.pop() | piece.to(U32) << shift if shift else piece.to(U32))
+    return words
+
+
+def _as_pieces(words: list[Value], size: int) -> list[Value]:
+    kind, _ = _pieces(size)
+    return [(words[start // 32] >> start % 32).to(kind) for start in range(0, 8 * size, kind.bits)]
+
+
 def _interleave(words: list[Value], size: int) -> Value:
-    if len(words) == 1:
-        return words[0].to(Kind(8 * size))
-    return join(words).pick([word * WAVE_LANES + lane for lane in range(WAVE_LANES) for word in range(len(words))])
+    pieces = _as_pieces(words, size)
+    if len(pieces) == 1:
+        return pieces[0]
+    order = [piece * WAVE_LANES + lane for lane in range(WAVE_LANES) for piece in range(len(pieces))]
+    return join(pieces + pieces[: len(pieces) % 2]).pick(order)

@@ -17,7 +17,7 @@ from vkemu.hw.spec.immediates import TEXTURE_MASK, Texture
 from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SURFACE_SIZE
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.tiling import padded_texels
-from vkemu.hw.surfaces import texel_size
+from vkemu.hw.surfaces import block_side, element_size
 
 share(padded_texels)
 
@@ -38,22 +38,35 @@ def fill_buffer_entry(core: ShaderCore, entry: BufferEntry, handle: int) -> int:
 
 
 @kernel
+def _slice_size(image: ImageDescriptor, level: int) -> int:
+    side = block_side(image.format)
+    width, height = max(image.width >> level, 1), max(image.height >> level, 1)
+    return int(padded_texels(-(-width // side), -(-height // side))) * element_size(image.format)
+
+
+@kernel
 def _lay_out_levels(entry: TextureEntry, image: ImageDescriptor) -> int:
     """Returns the size of the whole chain, or 0 if the descriptor is illegal."""
+    shape, count = image.shape, image.slice_count
     if image.tag != Tag.IMAGE.value or not 1 <= image.levels <= MAX_MIP_LEVELS:
         return 0
-    if image.shape == Shape.BUFFER.value:
+    if min(image.width, image.height, count, image.samples) < 1 or image.first_slice + count > image.slices:
+        return 0
+    if shape == Shape.BUFFER.value:
         entry.level_offsets[0] = 0
-        size = image.width * texel_size(image.format) * (image.levels == image.height == image.slices == 1)
+        size = image.width * element_size(image.format) * (image.levels == image.height == image.slices == 1)
         return size if size <= MAX_RESOURCE_BYTES else 0
-    if min(image.width, image.height, image.slices) < 1 or max(image.width, image.height) > MAX_SURFACE_SIZE:
+    if max(image.width, image.height) > MAX_SURFACE_SIZE or count % image.samples:
+        return 0
+    if shape >= Shape.CUBE.value and (count % 6 or image.width != image.height):
+        return 0
+    if shape == Shape.VOLUME.value and count != image.slices:
         return 0
     size = 0
     for level in range(image.levels):
-        entry.level_offsets[level] = size
-        slices = max(image.slices >> level, 1) if image.shape == Shape.VOLUME.value else image.slices
-        texels = padded_texels(max(image.width >> level, 1), max(image.height >> level, 1))
-        size += texels * slices * texel_size(image.format)
+        slice_size = _slice_size(image, level)
+        entry.level_offsets[level] = size + image.first_slice * slice_size
+        size += slice_size * (max(image.slices >> level, 1) if shape == Shape.VOLUME.value else image.slices)
     return size if size <= MAX_RESOURCE_BYTES else 0
 
 
@@ -80,7 +93,7 @@ def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int,
         return 0
     entry.address = image.address
     entry.span = call(port.services.span, port, image.address, size, operation == Texture.STORE.value)
-    entry.width, entry.height, entry.slices = image.width, image.height, image.slices
+    entry.width, entry.height, entry.slices = image.width, image.height, image.slice_count
     entry.last_level = image.levels - 1
     entry.lod_bias, entry.min_lod, entry.max_lod = sampler.lod_bias, sampler.min_lod, sampler.max_lod
     return 0

@@ -45,10 +45,26 @@ class Shape(IntEnum):
     ARRAY = 1
     VOLUME = 2
     BUFFER = 3  # `width` texels in a row, not tiled.
+    CUBE = 4  # Six slices: +x, -x, +y, -y, +z, -z.
+    CUBE_ARRAY = 5
+
+
+class Swizzle(IntEnum):
+    """Where a component that the shader sees comes from."""
+
+    R = 0
+    G = 1
+    B = 2
+    A = 3
+    ZERO = 4
+    ONE = 5
 
 
 class ImageDescriptor(Struct):
-    """A chain of mip levels, each a run of tiled slices. The size is that of the first level."""
+    """A chain of mip levels, each a run of `slices` tiled slices. The size is that of the first level.
+
+    Of each level it shows `slice_count` slices from `first_slice` on. A layer is a slice for each sample.
+    """
 
     tag: Tag
     format: TexelFormat
@@ -57,7 +73,11 @@ class ImageDescriptor(Struct):
     width: U32
     height: U16
     slices: U16
+    swizzle: Annotated[list[Swizzle], 4]
     address: Address
+    first_slice: U16
+    slice_count: U16
+    samples: U8
 
 
 class Filtering(Struct):

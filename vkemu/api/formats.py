@@ -1,0 +1,54 @@
+"""What each format can be used for. It follows from the format's layout."""
+
+from functools import cache
+from typing import NamedTuple
+
+from vkemu.errors import UnsupportedError
+from vkemu.hw.spec.formats import LAYOUTS, FormatLayout, Numeric
+from vkemu.umd.images import planes_of
+from vkemu.umd.vk import Format, FormatFeature
+
+_NONE = FormatFeature(0)
+_ANY_IMAGE = (
+    FormatFeature.SAMPLED_IMAGE | FormatFeature.BLIT_SRC | FormatFeature.TRANSFER_SRC | FormatFeature.TRANSFER_DST
+)
+_WITHOUT_FORMAT = FormatFeature.STORAGE_READ_WITHOUT_FORMAT | FormatFeature.STORAGE_WRITE_WITHOUT_FORMAT
+_ANY_BUFFER = FormatFeature.VERTEX_BUFFER | FormatFeature.UNIFORM_TEXEL_BUFFER | FormatFeature.STORAGE_TEXEL_BUFFER
+
+
+class FormatProperties(NamedTuple):
+    image: FormatFeature  # With optimal tiling, the only kind.
+    buffer: FormatFeature
+
+
+def format_layout(format: Format) -> FormatLayout:
+    """Of the first plane, where there are two."""
+    return LAYOUTS[next(iter(planes_of(format).values()))]
+
+
+@cache
+def format_features(format: Format) -> FormatProperties:
+    """None at all for a format that the hardware lacks."""
+    try:
+        layout = format_layout(format)
+    except UnsupportedError:
+        return FormatProperties(_NONE, _NONE)
+    image = _ANY_IMAGE
+    if not layout.is_integer:
+        image |= FormatFeature.SAMPLED_IMAGE_FILTER_LINEAR | FormatFeature.SAMPLED_IMAGE_FILTER_MINMAX
+    if layout.is_compressed:
+        return FormatProperties(image, _NONE)
+    image |= FormatFeature.BLIT_DST
+    if layout.is_depth:
+        image |= FormatFeature.SAMPLED_IMAGE_DEPTH_COMPARISON
+    if layout.is_depth or layout.is_stencil:
+        return FormatProperties(image | FormatFeature.DEPTH_STENCIL_ATTACHMENT, _NONE)
+    image, buffer = image | FormatFeature.STORAGE_IMAGE | _WITHOUT_FORMAT, _ANY_BUFFER | _WITHOUT_FORMAT
+    if layout.fits_surface:
+        image |= FormatFeature.COLOR_ATTACHMENT
+        if not layout.is_integer and layout.numeric not in (Numeric.USCALED, Numeric.SSCALED):
+            image |= FormatFeature.COLOR_ATTACHMENT_BLEND
+    if [channel.bits for channel in layout.channels] == [32]:
+        image |= FormatFeature.STORAGE_IMAGE_ATOMIC
+        buffer |= FormatFeature.STORAGE_TEXEL_BUFFER_ATOMIC
+    return FormatProperties(image, buffer)
