@@ -5,16 +5,28 @@ from vkemu.api.buffer import Buffer, BufferRange, BufferView
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
 from vkemu.api.device import Device
+from vkemu.api.framebuffer import Framebuffer
 from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.image import Image, ImageView, Sampler
 from vkemu.api.memory import DeviceMemory, MemoryHeap, MemoryRequirements, MemoryType
 from vkemu.api.pipeline import ComputePipeline, Pipeline
+from vkemu.api.query_pool import QueryPool
 from vkemu.api.queue import Fence, Queue
-from vkemu.api.render_pass import Attachment, Framebuffer, RenderPass
+from vkemu.api.render_pass import RenderPass
+from vkemu.api.rendering import RenderingAttachment
 from vkemu.api.shader import EntryPoint, ShaderModule
+from vkemu.api.subpasses import Attachment, AttachmentReference, Subpass, SubpassDependency
 from vkemu.errors import DeviceLostError, Error, InputError, OutOfMemoryError, UnsupportedError, ValidationError
 from vkemu.trace import Event, Tracer
-from vkemu.umd.pipeline_state import Blend, DepthTest, VertexAttribute, VertexBinding
+from vkemu.umd.pipeline_state import (
+    Blend,
+    DepthBias,
+    DepthTest,
+    RenderingFormats,
+    StencilTest,
+    VertexAttribute,
+    VertexBinding,
+)
 from vkemu.umd.vk import (
     Access,
     AttachmentLoadOp,
@@ -63,6 +75,7 @@ __all__ = [
     "Access",
     "Attachment",
     "AttachmentLoadOp",
+    "AttachmentReference",
     "AttachmentStoreOp",
     "Blend",
     "BlendFactor",
@@ -79,6 +92,7 @@ __all__ = [
     "ComponentSwizzle",
     "ComputePipeline",
     "CullMode",
+    "DepthBias",
     "DepthTest",
     "DescriptorBinding",
     "DescriptorBindingFlag",
@@ -123,10 +137,13 @@ __all__ = [
     "PolygonMode",
     "PrimitiveTopology",
     "QueryPipelineStatistic",
+    "QueryPool",
     "QueryResult",
     "QueryType",
     "Queue",
     "RenderPass",
+    "RenderingAttachment",
+    "RenderingFormats",
     "ResolveMode",
     "Sampler",
     "SamplerAddressMode",
@@ -136,6 +153,9 @@ __all__ = [
     "ShaderStage",
     "StencilFace",
     "StencilOp",
+    "StencilTest",
+    "Subpass",
+    "SubpassDependency",
     "Tracer",
     "UnsupportedError",
     "ValidationError",

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from enum import Enum
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -111,10 +111,12 @@ def switch(call: str, name: str, value: object) -> bool:
 
 def items(call: str, name: str, values: object, count: int | None = None) -> tuple[Any, ...]:
     """The contents of a list, a tuple, a range or an array, which may have to be of some length."""
-    is_sequence = isinstance(values, (Sequence, np.ndarray)) and not isinstance(values, str)
-    if is_sequence and getattr(values, "ndim", 1) and count in (None, len(cast(Sequence[Any], values))):
-        return tuple(cast(Sequence[Any], values))
-    raise ValidationError(f"{call}: {name} must be a list{'' if count is None else f' of {count}'}, not {brief(values)}.")
+    found = values.tolist() if isinstance(values, np.ndarray) else values
+    if isinstance(found, Sequence) and not isinstance(found, str) and count in (None, len(found)):
+        return tuple(found)
+    raise ValidationError(
+        f"{call}: {name} must be a list{'' if count is None else f' of {count}'}, not {brief(values)}."
+    )
 
 
 def member(call: str, kind: type[Member], value: object) -> Member:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import as_bytes, whole_number
+from vkemu.api.base import as_bytes, items, whole_number
 from vkemu.api.descriptors import MAX_PUSH_CONSTANT_BYTES, BoundSet, DescriptorSet
 from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.pipeline import Pipeline
@@ -18,11 +20,15 @@ from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
 class BindCommands(Recording):
     def _reset(self) -> None:
         super()._reset()
+        self._ever_bound: list[BoundSet] = []  # Keeps the copies that dynamic offsets make.
+        self._unbind()
+
+    def _unbind(self) -> None:
         self._graphics: GraphicsPipeline | None = None
         self._compute: Pipeline | None = None
         self._sets: dict[int, BoundSet] = {}
-        self._ever_bound: list[BoundSet] = []  # Keeps the copies that dynamic offsets make.
         self._has_pushed = False
+        self._double_bytes = 0  # A mask of the push constants that came from float64 arrays.
         self._checked: dict[str, tuple[ResourceAccess, ...]] = {}  # By command, until a binding changes.
 
     @command()
@@ -39,7 +45,7 @@ class BindCommands(Recording):
         self, *sets: DescriptorSet, first_set: int = 0, dynamic_offsets: Sequence[int] = ()
     ) -> None:
         """`dynamic_offsets` has one for each dynamic descriptor, in the order of set, binding and element."""
-        call, offsets = "bind_descriptor_sets", list(dynamic_offsets)
+        call, offsets = "bind_descriptor_sets", list(items("bind_descriptor_sets", "dynamic_offsets", dynamic_offsets))
         first_set = whole_number(call, "first_set", first_set, 0, MAX_DESCRIPTOR_SETS - len(sets))
         bound = [self._use(call, each, DescriptorSet)._bind(call, offsets) for each in sets]
         if offsets:
@@ -60,13 +66,21 @@ class BindCommands(Recording):
                 f"{call}: bytes {offset}..{offset + len(words)} must start and end on multiples of 4, "
                 f"up to {MAX_PUSH_CONSTANT_BYTES}."
             )
-        self._has_pushed = True
+        self._has_pushed, pushed = True, (1 << len(words)) - 1 << offset
+        are_doubles = isinstance(data, (np.ndarray, np.generic)) and data.dtype == np.float64
+        if (double_bytes := self._double_bytes & ~pushed | pushed * are_doubles) != self._double_bytes:
+            self._double_bytes, self._checked = double_bytes, {}
         self._encoder.push_constants(offset, words)
 
     def _shader_accesses(self, call: str, pipeline: Pipeline) -> Iterator[ResourceAccess]:
         report = self.device._report
         if pipeline._push_constant_size and not self._has_pushed:
             report(f"{call}: {pipeline} reads push constants, but none are set. Call push_constants first.")
+        if self._double_bytes & (1 << pipeline._push_constant_size) - 1 and not pipeline._may_read_doubles:
+            report(
+                f"{call}: the push constants came from a float64 array, but {pipeline} has no doubles. "
+                "Push an array of np.float32."
+            )
         for resource, stage in pipeline._resources:
             bound, wanted = self._sets.get(resource.set), pipeline.layout.set_layouts[resource.set]
             if bound is None or bound.set.layout._shapes != wanted._shapes:
@@ -76,4 +90,11 @@ class BindCommands(Recording):
                     f"Bind one of {wanted}."
                 )
             else:
-                yield from bound.accesses(call, resource, stage)
+                for access in bound.accesses(call, resource, stage):
+                    if len(access.part) < resource.least_bytes:
+                        report(
+                            f"{call}: {pipeline} reads {resource.least_bytes} bytes of {resource.name!r}, but binding "
+                            f"{resource.binding} of {bound.set} has {len(access.part)} bytes of {access.resource}. "
+                            "Bind a larger range."
+                        )
+                    yield access

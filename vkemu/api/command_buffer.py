@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from vkemu.api.accesses import ResourceAccess
+from vkemu.api.barriers import MemoryBarrier
 from vkemu.api.base import whole_number
 from vkemu.api.buffer import Buffer
-from vkemu.api.draw_commands import DrawCommands
 from vkemu.api.recording import command
+from vkemu.api.secondary_commands import SecondaryCommands
 from vkemu.api.transfer_commands import TransferCommands
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_GROUP_COUNT
-from vkemu.umd.vk import Access, BufferUsage, PipelineStage
 
 
-class CommandBuffer(DrawCommands, TransferCommands):
+class CommandBuffer(SecondaryCommands, TransferCommands):
     """Needs no pool. Image layouts are not arguments of commands: submission checks that each is a legal one."""
+
+    def pipeline_barrier(self, *barriers: MemoryBarrier) -> None:
+        """Inside a render pass, the subpass must depend on itself, and no layout can change."""
+        if self._subpass:
+            self._barrier_in_pass(*barriers)
+        else:
+            super().pipeline_barrier(*barriers)
 
     @command(in_pass=False)
     def dispatch(self, x: int, y: int = 1, z: int = 1) -> None:
@@ -27,14 +34,7 @@ class CommandBuffer(DrawCommands, TransferCommands):
     def dispatch_indirect(self, buffer: Buffer, *, offset: int = 0) -> None:
         """The three counts are 32-bit words in the buffer, read when the command runs."""
         call = "dispatch_indirect"
-        address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.INDIRECT_BUFFER, offset, 12)
-        if offset % 4:
-            self.device._report(
-                f"{call}: the offset {offset} must be a multiple of 4.", "VUID-vkCmdDispatchIndirect-offset-02710"
-            )
-        counts = ResourceAccess(
-            buffer, range(offset, offset + size), PipelineStage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ
-        )
+        address, counts = self._indirect(call, buffer, offset, 12)
         self._accesses = (counts, *self._dispatch_accesses(call))
         self._encoder.dispatch(indirect=address)
 

@@ -16,6 +16,7 @@ from vkemu.api.descriptors import PipelineLayout
 from vkemu.api.graphics_factory import GraphicsFactory
 from vkemu.api.memory import HEAPS, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
 from vkemu.api.pipeline import ComputePipeline
+from vkemu.api.query_pool import QueryPool
 from vkemu.api.queue import Fence, Queue
 from vkemu.api.resource_factory import ResourceFactory
 from vkemu.api.shader import EntryPoint, ShaderModule
@@ -106,8 +107,21 @@ class Device(ResourceFactory, GraphicsFactory):
         return ComputePipeline(self, shader, layout, label)
 
     @traced
-    def create_command_buffer(self, *, label: str | None = None) -> CommandBuffer:
-        return CommandBuffer(self, label)
+    def create_command_buffer(self, *, secondary: bool = False, label: str | None = None) -> CommandBuffer:
+        """A secondary buffer is not submitted: another runs it, with `execute_commands`."""
+        return CommandBuffer(self, label, secondary)
+
+    @traced
+    def create_query_pool(
+        self,
+        type: vk.QueryType,
+        count: int,
+        *,
+        statistics: vk.QueryPipelineStatistic | None = None,
+        label: str | None = None,
+    ) -> QueryPool:
+        """For pipeline statistics, `statistics` says which. Each query must be reset before it is used."""
+        return QueryPool(self, type, count, statistics, label)
 
     @traced
     def create_fence(self, *, signaled: bool = False, label: str | None = None) -> Fence:

@@ -1,79 +1,51 @@
-"""The commands of a render pass: its own state, and drawing."""
+"""Vertex and index buffers, and the commands that draw."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import member, whole_number
-from vkemu.api.bind_commands import BindCommands
+from vkemu.api.base import items, member, whole_number
 from vkemu.api.buffer import Buffer
+from vkemu.api.graphics_pipeline import GraphicsPipeline
+from vkemu.api.pass_rules import format_difference
 from vkemu.api.recording import command
-from vkemu.api.rectangles import checked_rect
-from vkemu.api.render_pass import ClearValue, Framebuffer
+from vkemu.api.state_commands import StateCommands
 from vkemu.errors import ValidationError
-from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, MAX_VERTEX_BUFFERS
-from vkemu.umd.encoder import Rect, Viewport
-from vkemu.umd.vk import Access, BufferUsage, ImageLayout, IndexType, PipelineStage
+from vkemu.hw.spec.limits import MAX_VERTEX_BUFFERS
+from vkemu.umd.vk import Access, BufferUsage, DynamicState, IndexType, PipelineStage
 
-_INDEX_SIZES = {IndexType.UINT16: 2, IndexType.UINT32: 4}
-_IN_PASS = ImageLayout.ATTACHMENT_OPTIMAL
+_INDEX_SIZES = {IndexType.UINT8: 1, IndexType.UINT16: 2, IndexType.UINT32: 4}
+_RECORD_BYTES = {False: 16, True: 20}  # Of an indirect draw, by whether it is indexed.
 
 
-class DrawCommands(BindCommands):
-    def _reset(self) -> None:
-        super()._reset()
+class DrawCommands(StateCommands):
+    def _unbind(self) -> None:
+        super()._unbind()
         self._vertex_buffers: dict[int, ResourceAccess] = {}
         self._index_buffer: ResourceAccess | None = None
         self._index_size = 0
 
-    @command(in_pass=False)
-    def begin_render_pass(
-        self, framebuffer: Framebuffer, *, clear_values: Sequence[ClearValue] = (), area: Sequence[int] | None = None
-    ) -> None:
-        """`clear_values` go by attachment: RGBA or a depth. Missing ones are transparent black, and depth 1."""
-        call = "begin_render_pass"
-        self._use(call, framebuffer, Framebuffer)
-        self._encoder.begin_pass(
-            checked_rect(call, area, framebuffer.size, framebuffer), *framebuffer._bind(call, clear_values)
-        )
-        self._framebuffer, self._checked = framebuffer, {}
-        self._accesses = tuple(
-            each._replace(transition=(each.transition[0], _IN_PASS))
-            for each in framebuffer._accesses()
-            if each.transition
-        )
-
-    @command(in_pass=True)
-    def end_render_pass(self) -> None:
-        assert self._framebuffer
-        self._encoder.end_pass()
-        uses = self._framebuffer._accesses()
-        self._accesses = tuple(
-            each._replace(transition=(_IN_PASS, each.transition[1])) for each in uses if each.transition
-        )
-        self._framebuffer = None
-
-    @contextmanager
-    def render_pass(
-        self, framebuffer: Framebuffer, *, clear_values: Sequence[ClearValue] = (), area: Sequence[int] | None = None
-    ) -> Iterator[None]:
-        """`begin_render_pass` and `end_render_pass` around a block."""
-        self.begin_render_pass(framebuffer, clear_values=clear_values, area=area)
-        yield
-        self.end_render_pass()
-
     @command()
     def bind_vertex_buffers(
-        self, *buffers: Buffer, first_binding: int = 0, offsets: Sequence[int] | None = None
+        self,
+        *buffers: Buffer,
+        first_binding: int = 0,
+        offsets: Sequence[int] | None = None,
+        sizes: Sequence[int | None] | None = None,
+        strides: Sequence[int] | None = None,
     ) -> None:
-        call = "bind_vertex_buffers"
-        first_binding = whole_number(call, "first_binding", first_binding, 0, MAX_VERTEX_BUFFERS - len(buffers))
-        offsets = [0] * len(buffers) if offsets is None else offsets
-        whole_number(call, "the number of offsets", len(offsets), len(buffers), len(buffers))
-        for binding, (buffer, offset) in enumerate(zip(buffers, offsets, strict=True), first_binding):
-            address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.VERTEX_BUFFER, offset)
+        """Each list has a number for each buffer. `strides` is for pipelines whose strides are dynamic."""
+        call, count = "bind_vertex_buffers", len(buffers)
+        first_binding = whole_number(call, "first_binding", first_binding, 0, MAX_VERTEX_BUFFERS - count)
+        offsets = [0] * count if offsets is None else items(call, "offsets", offsets, count)
+        sizes = [None] * count if sizes is None else items(call, "sizes", sizes, count)
+        for binding, stride in enumerate(
+            () if strides is None else items(call, "strides", strides, count), first_binding
+        ):
+            self._set(DynamicState.VERTEX_INPUT_BINDING_STRIDE, stride, [binding], call)
+        for binding, (buffer, offset, wanted) in enumerate(zip(buffers, offsets, sizes, strict=True), first_binding):
+            address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.VERTEX_BUFFER, offset, wanted)
             self._encoder.bind_vertex_buffer(binding, address, size)
             stage, access = PipelineStage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ
             self._vertex_buffers[binding] = ResourceAccess(buffer, range(offset, offset + size), stage, access)
@@ -83,42 +55,20 @@ class DrawCommands(BindCommands):
     def bind_index_buffer(self, buffer: Buffer, *, index_type: IndexType = IndexType.UINT32, offset: int = 0) -> None:
         call = "bind_index_buffer"
         address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.INDEX_BUFFER, offset)
-        self._index_size = _INDEX_SIZES[member(call, IndexType, index_type)]
-        if offset % self._index_size:
-            self.device._report(f"{call}: the offset {offset} into {buffer} must be a multiple of {self._index_size}.")
-        self._encoder.bind_index_buffer(address, size, self._index_size)
+        index_size = _INDEX_SIZES[member(call, IndexType, index_type)]
+        if offset % index_size:
+            self.device._report(f"{call}: the offset {offset} into {buffer} must be a multiple of {index_size}.")
+        self._encoder.bind_index_buffer(address, size, index_size)
         self._index_buffer = ResourceAccess(
             buffer, range(offset, offset + size), PipelineStage.INDEX_INPUT, Access.INDEX_READ
         )
-        self._checked = {}
-
-    @command()
-    def set_viewport(
-        self, x: float, y: float, width: float, height: float, *, min_depth: float = 0.0, max_depth: float = 1.0
-    ) -> None:
-        """Until this is called, the viewport is each pass's area. A negative height flips y."""
-        viewport = Viewport(*map(float, (x, y, width, height, min_depth, max_depth)))
-        if not all(abs(each) <= 2 * MAX_SURFACE_SIZE for each in viewport) or width <= 0:
-            raise ValidationError(
-                f"set_viewport: {viewport} must have a positive width, and no number beyond {2 * MAX_SURFACE_SIZE}."
-            )
-        if not (0 <= min_depth <= 1 and 0 <= max_depth <= 1):
-            self.device._report(f"set_viewport: the depths {min_depth} and {max_depth} must be from 0 to 1.")
-        self._encoder.set_viewport(viewport)
-
-    @command()
-    def set_scissor(self, x: int, y: int, width: int, height: int) -> None:
-        """Until this is called, the scissor is each pass's area."""
-        numbers = (
-            whole_number("set_scissor", "each of x, y, width and height", each) for each in (x, y, width, height)
-        )
-        self._encoder.set_scissor(Rect(*numbers))
+        self._index_size, self._checked = index_size, {}
 
     @command(in_pass=True)
     def draw(
         self, vertex_count: int, *, instance_count: int = 1, first_vertex: int = 0, first_instance: int = 0
     ) -> None:
-        self._draw("draw", vertex_count, first_vertex, instance_count, first_instance, None)
+        self._draw("draw", [(first_vertex, vertex_count, 0)], instance_count, first_instance, indexed=False)
 
     @command(in_pass=True)
     def draw_indexed(
@@ -130,36 +80,153 @@ class DrawCommands(BindCommands):
         vertex_offset: int = 0,
         first_instance: int = 0,
     ) -> None:
-        vertex_offset = whole_number("draw_indexed", "vertex_offset", vertex_offset, -(1 << 31), (1 << 31) - 1)
-        self._draw("draw_indexed", index_count, first_index, instance_count, first_instance, vertex_offset)
+        draws = [(first_index, index_count, vertex_offset)]
+        self._draw("draw_indexed", draws, instance_count, first_instance, indexed=True)
+
+    @command(in_pass=True)
+    def draw_multi(self, draws: Sequence[Sequence[int]], *, instance_count: int = 1, first_instance: int = 0) -> None:
+        """Each draw is (first_vertex, vertex_count). Shaders see its place in the list as `gl_DrawID`."""
+        call = "draw_multi"
+        rows = [(*items(call, "each draw", each, 2), 0) for each in items(call, "draws", draws)]
+        self._draw(call, rows, instance_count, first_instance, indexed=False)
+
+    @command(in_pass=True)
+    def draw_multi_indexed(
+        self, draws: Sequence[Sequence[int]], *, instance_count: int = 1, first_instance: int = 0
+    ) -> None:
+        """Each draw is (first_index, index_count, vertex_offset)."""
+        call = "draw_multi_indexed"
+        rows = [items(call, "each draw", each, 3) for each in items(call, "draws", draws)]
+        self._draw(call, rows, instance_count, first_instance, indexed=True)
+
+    @command(in_pass=True)
+    def draw_indirect(self, buffer: Buffer, *, offset: int = 0, draw_count: int = 1, stride: int = 16) -> None:
+        """Each record is four 32-bit words: vertex count, instance count, first vertex and first instance."""
+        self._draw_indirect("draw_indirect", buffer, offset, draw_count, stride, None, indexed=False)
+
+    @command(in_pass=True)
+    def draw_indexed_indirect(self, buffer: Buffer, *, offset: int = 0, draw_count: int = 1, stride: int = 20) -> None:
+        """Each record is five words: index count, instance count, first index, vertex offset and first instance."""
+        self._draw_indirect("draw_indexed_indirect", buffer, offset, draw_count, stride, None, indexed=True)
+
+    @command(in_pass=True)
+    def draw_indirect_count(
+        self,
+        buffer: Buffer,
+        count_buffer: Buffer,
+        *,
+        max_draw_count: int,
+        offset: int = 0,
+        count_offset: int = 0,
+        stride: int = 16,
+    ) -> None:
+        """`draw_indirect`, as many times as a 32-bit word of `count_buffer` says when the command runs."""
+        counter = count_buffer, count_offset
+        self._draw_indirect("draw_indirect_count", buffer, offset, max_draw_count, stride, counter, indexed=False)
+
+    @command(in_pass=True)
+    def draw_indexed_indirect_count(
+        self,
+        buffer: Buffer,
+        count_buffer: Buffer,
+        *,
+        max_draw_count: int,
+        offset: int = 0,
+        count_offset: int = 0,
+        stride: int = 20,
+    ) -> None:
+        call, counter = "draw_indexed_indirect_count", (count_buffer, count_offset)
+        self._draw_indirect(call, buffer, offset, max_draw_count, stride, counter, indexed=True)
 
     def _draw(
-        self, call: str, count: int, first: int, instances: int, first_instance: int, vertex_offset: int | None
+        self, call: str, draws: Sequence[Sequence[int]], instances: int, first_instance: int, *, indexed: bool
     ) -> None:
-        count, first, instances, first_instance = (
-            whole_number(call, "each count and each first element", each)
-            for each in (count, first, instances, first_instance)
-        )
-        indexed = vertex_offset is not None
-        if call not in self._checked:
-            self._checked[call] = tuple(self._check_bindings(call, indexed))
-        if indexed and self._index_buffer and (first + count) * self._index_size > len(self._index_buffer.part):
+        instances = whole_number(call, "instance_count", instances)
+        first_instance = whole_number(call, "first_instance", first_instance)
+        checked = [
+            (
+                whole_number(call, "the first element", first),
+                whole_number(call, "the count", count),
+                whole_number(call, "vertex_offset", offset, -(1 << 31), (1 << 31) - 1) if indexed else None,
+            )
+            for first, count, offset in draws
+        ]
+        self._accesses = self._draw_accesses(call, indexed)
+        if indexed and self._index_buffer:
             held = len(self._index_buffer.part) // self._index_size
-            self.device._report(
-                f"{call}: indices {first}..{first + count} overrun {self._index_buffer.resource}, which has {held}."
-            )
-        self._accesses = self._checked[call]
-        self._encoder.draw(count, first, instances, first_instance, vertex_offset)
+            for first, count, _ in checked:
+                if first + count > held:
+                    self.device._report(
+                        f"{call}: indices {first}..{first + count} overrun {self._index_buffer.resource}, "
+                        f"which has {held}."
+                    )
+        for index, (first, count, offset) in enumerate(checked):
+            self._encoder.draw(count, first, instances, first_instance, offset, index)
 
-    def _check_bindings(self, call: str, indexed: bool) -> Iterator[ResourceAccess]:
-        pipeline, report = self._graphics, self.device._report
-        if pipeline is None or self._framebuffer is None:
+    def _draw_indirect(
+        self,
+        call: str,
+        buffer: Buffer,
+        offset: int,
+        count: int,
+        stride: int,
+        counter: tuple[Buffer, int] | None,
+        *,
+        indexed: bool,
+    ) -> None:
+        count, stride = whole_number(call, "the number of draws", count), whole_number(call, "stride", stride)
+        record = _RECORD_BYTES[indexed]
+        if count > 1 and (stride % 4 or stride < record):
+            raise ValidationError(f"{call}: the stride {stride} must be a multiple of 4, and at least {record}.")
+        address, records = self._indirect(call, buffer, offset, (count - 1) * stride + record if count else 1)
+        count_address, counted = self._indirect(call, *counter, 4) if counter else (0, records)
+        self._accesses = (*{records: None, counted: None}, *self._draw_accesses(call, indexed))
+        self._encoder.draw_indirect(address, count, stride, count_address, indexed=indexed)
+
+    def _indirect(self, call: str, buffer: Buffer, offset: int, size: int) -> tuple[int, ResourceAccess]:
+        """Words that the command processor reads."""
+        address, size = self._use(call, buffer, Buffer)._range(call, BufferUsage.INDIRECT_BUFFER, offset, size)
+        if offset % 4:
+            self.device._report(f"{call}: the offset {offset} into {buffer} must be a multiple of 4.")
+        part = range(offset, offset + size)
+        return address, ResourceAccess(buffer, part, PipelineStage.DRAW_INDIRECT, Access.INDIRECT_COMMAND_READ)
+
+    def _draw_accesses(self, call: str, indexed: bool) -> tuple[ResourceAccess, ...]:
+        """Checks what has changed since the last draw."""
+        if (pipeline := self._graphics) is None:
             raise ValidationError(f"{call}: no pipeline is bound in {self}. Call bind_pipeline first.")
-        if pipeline._formats != self._framebuffer.render_pass._formats:
-            report(
-                f"{call}: {pipeline} was made for other attachment formats than those of "
-                f"{self._framebuffer.render_pass}."
+        if self._state_has_changed or call not in self._checked:
+            self._check_state(call, pipeline)
+        if call not in self._checked:
+            self._check_subpass(call, pipeline)
+            accesses = tuple(self._check_bindings(call, pipeline, indexed))
+            self._check_inputs(call, accesses)
+            self._checked[call] = accesses
+        return self._checked[call]
+
+    def _check_state(self, call: str, pipeline: GraphicsPipeline) -> None:
+        encoder, writes = self._encoder, pipeline._static_writes
+        if encoder.dynamic or pipeline._fixed.dynamic:
+            for problem in pipeline._dynamic_problems(encoder.dynamic, encoder.settings):
+                self.device._report(f"{call}: in {pipeline}, {problem}")
+            writes = pipeline._written_aspects(encoder.settings)
+        if writes:
+            self._note_writes(call, writes)
+        self._state_has_changed = False
+
+    def _check_subpass(self, call: str, pipeline: GraphicsPipeline) -> None:
+        assert self._subpass
+        difference = format_difference(pipeline._fixed.formats, self._subpass.formats)
+        if pipeline._subpass != self._subpass.number:
+            difference = f"subpass {pipeline._subpass}"
+        if difference:
+            self.device._report(
+                f"{call}: {pipeline} does not fit {self._subpass.name}: it was made for {difference}. "
+                "Create a pipeline for this subpass."
             )
+
+    def _check_bindings(self, call: str, pipeline: GraphicsPipeline, indexed: bool) -> Iterator[ResourceAccess]:
+        report = self.device._report
         if indexed and self._index_buffer:
             yield self._index_buffer
         elif indexed:

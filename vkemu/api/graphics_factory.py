@@ -5,59 +5,143 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from vkemu.api.base import traced, usable, whole_number
+from vkemu.api.base import items, member, real_number, switch, traced, whole_number
 from vkemu.api.descriptors import PipelineLayout
+from vkemu.api.framebuffer import Framebuffer
 from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.image import ImageView
-from vkemu.api.pipeline_state import checked_state
-from vkemu.api.render_pass import Attachment, Framebuffer, RenderPass
+from vkemu.api.pass_rules import checked_samples, with_samples
+from vkemu.api.pipeline_state import checked_bindings, checked_blends, checked_setting, depth_stencil_settings
+from vkemu.api.render_pass import RenderPass, subpass_facts
 from vkemu.api.shader import EntryPoint, ShaderModule
+from vkemu.api.subpasses import Attachment, Subpass, SubpassDependency
+from vkemu.errors import ValidationError
 from vkemu.hw.spec.binary import Stage
 from vkemu.umd import vk
-from vkemu.umd.pipeline_state import Blend, DepthTest, FixedState, VertexBinding
+from vkemu.umd.pipeline_state import (
+    Blend,
+    DepthBias,
+    DepthTest,
+    FixedState,
+    RenderingFormats,
+    StencilTest,
+    VertexBinding,
+)
+from vkemu.umd.vk import DynamicState as Dynamic
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
 
+_ALWAYS_DYNAMIC = {Dynamic.VIEWPORT, Dynamic.SCISSOR, Dynamic.VIEWPORT_WITH_COUNT, Dynamic.SCISSOR_WITH_COUNT}
+
 
 class GraphicsFactory:
     @traced
-    def create_render_pass(self: Device, attachments: Sequence[Attachment], *, label: str | None = None) -> RenderPass:
-        return RenderPass(self, attachments, label)
+    def create_render_pass(
+        self: Device,
+        attachments: Sequence[Attachment],
+        *,
+        subpasses: Sequence[Subpass] | None = None,
+        dependencies: Sequence[SubpassDependency] = (),
+        label: str | None = None,
+    ) -> RenderPass:
+        """Without `subpasses` it has one, which draws to every attachment."""
+        return RenderPass(self, attachments, subpasses, dependencies, label)
 
     @traced
     def create_framebuffer(
-        self: Device, render_pass: RenderPass, views: Sequence[ImageView], *, label: str | None = None
+        self: Device,
+        render_pass: RenderPass,
+        views: Sequence[ImageView],
+        *,
+        size: Sequence[int] | None = None,
+        layers: int = 1,
+        label: str | None = None,
     ) -> Framebuffer:
-        return Framebuffer(self, render_pass, views, label)
+        """`size` defaults to that of the smallest view. With several `layers`, the vertex shader picks one."""
+        return Framebuffer(self, render_pass, views, size, layers, label)
 
     @traced
     def create_graphics_pipeline(
         self: Device,
         *,
         vertex: ShaderModule | EntryPoint,
-        render_pass: RenderPass,
+        render_pass: RenderPass | None = None,
+        subpass: int = 0,
+        rendering: RenderingFormats | None = None,
         fragment: ShaderModule | EntryPoint | None = None,
         layout: PipelineLayout | None = None,
         vertex_bindings: Sequence[VertexBinding] = (),
         topology: vk.PrimitiveTopology = vk.PrimitiveTopology.TRIANGLE_LIST,
+        primitive_restart: bool = False,
+        rasterizer_discard: bool = False,
+        polygon_mode: vk.PolygonMode = vk.PolygonMode.FILL,
         cull_mode: vk.CullMode = vk.CullMode.NONE,
         front_face: vk.FrontFace = vk.FrontFace.COUNTER_CLOCKWISE,
+        line_width: float = 1.0,
+        depth_clamp: bool = False,
+        depth_bias: DepthBias | None = None,
         depth_test: DepthTest | None = None,
+        depth_bounds: Sequence[float] | None = None,
+        stencil_test: StencilTest | Sequence[StencilTest] | None = None,
+        samples: int | None = None,
+        sample_mask: int = 0xFFFFFFFF,
+        min_sample_shading: float = 0.0,
+        alpha_to_coverage: bool = False,
+        alpha_to_one: bool = False,
         blend: Blend | Sequence[Blend] | None = None,
         blend_constants: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
+        logic_op: vk.LogicOp | None = None,
+        dynamic_state: Collection[vk.DynamicState] = (),
         label: str | None = None,
     ) -> GraphicsPipeline:
-        """Without a `layout`, the shaders imply one. `blend` is for all colour attachments, or a list for each."""
+        """For a `subpass` of a `render_pass`, or for `rendering`. Without a `layout`, the shaders imply one.
+
+        State that is None is off. `blend` is for all colour attachments, or a list for each; `stencil_test` is for
+        both faces, or (front, back). `samples` defaults to that of the attachments.
+        """
         call = "create_graphics_pipeline"
-        colors = len(usable(self, call, render_pass, RenderPass)._color_formats)
-        blends = blend if isinstance(blend, Sequence) else [blend or Blend(enable=False)] * colors
-        whole_number(call, "the number of blend states", len(blends), colors, colors)
-        fixed = checked_state(
-            FixedState(vertex_bindings, topology, cull_mode, front_face, depth_test, blends, blend_constants)
+        facts = subpass_facts(self, call, render_pass, subpass, rendering)
+        count = facts.formats.samples or 1 if samples is None else checked_samples(call, samples)
+        if facts.formats.samples not in (None, count):
+            raise ValidationError(
+                f"{call}: samples is {count}, but {facts.name} has {facts.formats.samples}. Leave it out."
+            )
+        formats = with_samples(facts.formats, count)
+        bindings = checked_bindings(vertex_bindings)
+        settings = {
+            **{(Dynamic.VERTEX_INPUT_BINDING_STRIDE, number): each.stride for number, each in enumerate(bindings)},
+            (Dynamic.PRIMITIVE_TOPOLOGY, 0): topology,
+            (Dynamic.PRIMITIVE_RESTART_ENABLE, 0): primitive_restart,
+            (Dynamic.RASTERIZER_DISCARD_ENABLE, 0): rasterizer_discard,
+            (Dynamic.CULL_MODE, 0): cull_mode,
+            (Dynamic.FRONT_FACE, 0): front_face,
+            (Dynamic.LINE_WIDTH, 0): line_width,
+            (Dynamic.DEPTH_BIAS_ENABLE, 0): depth_bias is not None,
+            (Dynamic.DEPTH_BIAS, 0): DepthBias() if depth_bias is None else depth_bias,
+            (Dynamic.BLEND_CONSTANTS, 0): blend_constants,
+            **dict(depth_stencil_settings(depth_test, depth_bounds, stencil_test)),
+        }
+        dynamic = list(dynamic_state) if isinstance(dynamic_state, (set, frozenset)) else dynamic_state
+        fixed = FixedState(
+            formats=formats,
+            samples=count,
+            vertex_bindings=bindings,
+            polygon_mode=member(call, vk.PolygonMode, polygon_mode),
+            depth_clamp=switch(call, "depth_clamp", depth_clamp),
+            sample_mask=whole_number(call, "sample_mask", sample_mask),
+            sample_shading=real_number(call, "min_sample_shading", min_sample_shading, 0, 1),
+            alpha_to_coverage=switch(call, "alpha_to_coverage", alpha_to_coverage),
+            alpha_to_one=switch(call, "alpha_to_one", alpha_to_one),
+            blends=checked_blends(blend, formats),
+            logic_op=None if logic_op is None else member(call, vk.LogicOp, logic_op),
+            settings={key: checked_setting(call, key[0], value) for key, value in settings.items()},
+            dynamic=frozenset(member(call, Dynamic, each) for each in items(call, "dynamic_state", dynamic))
+            - _ALWAYS_DYNAMIC,
         )
         stages = {Stage.VERTEX: vertex} | ({} if fragment is None else {Stage.FRAGMENT: fragment})
-        return GraphicsPipeline(self, stages, render_pass, layout, fixed, label)
+        has_inputs = render_pass is not None and any(each is not None for each in render_pass._inputs[facts.number])
+        return GraphicsPipeline(self, stages, facts, has_inputs, layout, fixed, label)

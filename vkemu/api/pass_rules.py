@@ -11,7 +11,7 @@ from vkemu.api.base import brief, instance, items, member, whole_number
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_SAMPLES, MAX_VIEWS
-from vkemu.umd.images import planes_of
+from vkemu.umd.images import plane_layout, planes_of
 from vkemu.umd.pipeline_state import RenderingFormats
 from vkemu.umd.vk import Format, ImageAspect, ImageLayout, ImageUsage, ResolveMode
 
@@ -25,36 +25,8 @@ class Role(Enum):
     INPUT = ImageUsage.INPUT_ATTACHMENT
 
 
-_WRITABLE = {
-    ImageAspect.COLOR: {ImageLayout.COLOR_ATTACHMENT_OPTIMAL},
-    ImageAspect.DEPTH: {
-        ImageLayout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
-        ImageLayout.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
-        ImageLayout.DEPTH_ATTACHMENT_OPTIMAL,
-    },
-    ImageAspect.STENCIL: {
-        ImageLayout.DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
-        ImageLayout.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
-        ImageLayout.STENCIL_ATTACHMENT_OPTIMAL,
-    },
-}
-_READ_ONLY = {
-    ImageAspect.COLOR: set(),
-    ImageAspect.DEPTH: {
-        ImageLayout.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
-        ImageLayout.DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
-        ImageLayout.DEPTH_READ_ONLY_OPTIMAL,
-    },
-    ImageAspect.STENCIL: {
-        ImageLayout.DEPTH_STENCIL_READ_ONLY_OPTIMAL,
-        ImageLayout.DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
-        ImageLayout.STENCIL_READ_ONLY_OPTIMAL,
-    },
-}
-
-
 def is_read_only(layout: ImageLayout, aspect: ImageAspect) -> bool:
-    return layout in (ImageLayout.READ_ONLY_OPTIMAL, ImageLayout.SHADER_READ_ONLY_OPTIMAL, *_READ_ONLY[aspect])
+    return plane_layout(layout, aspect) is ImageLayout.READ_ONLY_OPTIMAL
 
 
 def default_layout(role: Role, aspect: ImageAspect) -> ImageLayout:
@@ -70,8 +42,9 @@ def layout_serves(layout: ImageLayout, role: Role, aspect: ImageAspect) -> bool:
         return True
     if role is Role.INPUT:  # A shader may read just one of depth and stencil, while the other is written.
         return is_read_only(layout, aspect) or (aspect in DEPTH_STENCIL and "READ_ONLY" in layout.name)
-    is_tested_only = role is Role.DEPTH_STENCIL and layout in (ImageLayout.READ_ONLY_OPTIMAL, *_READ_ONLY[aspect])
-    return is_tested_only or layout in (ImageLayout.ATTACHMENT_OPTIMAL, *_WRITABLE[aspect])
+    if is_read_only(layout, aspect):
+        return role is Role.DEPTH_STENCIL and layout is not ImageLayout.SHADER_READ_ONLY_OPTIMAL
+    return plane_layout(layout, aspect) is ImageLayout.ATTACHMENT_OPTIMAL
 
 
 def checked_samples(call: str, samples: object) -> int:
@@ -83,7 +56,7 @@ def checked_samples(call: str, samples: object) -> int:
 
 def resolve_modes(format: TexelFormat) -> tuple[ResolveMode, ...]:
     """Those that a plane may have. The first is its default."""
-    if format is TexelFormat.S8_UINT:
+    if LAYOUTS[format].is_stencil:
         return ResolveMode.SAMPLE_ZERO, ResolveMode.MIN, ResolveMode.MAX
     if LAYOUTS[format].is_depth:
         return ResolveMode.SAMPLE_ZERO, ResolveMode.AVERAGE, ResolveMode.MIN, ResolveMode.MAX
@@ -110,8 +83,11 @@ def checked_formats(call: str, given: object) -> RenderingFormats:
     )
 
 
-def has_attachments(formats: RenderingFormats) -> bool:
-    return any((*formats.colors, formats.depth, formats.stencil))
+def with_samples(formats: RenderingFormats, samples: int) -> RenderingFormats:
+    """A subpass with no attachments has no sample count: each of its pipelines has its own."""
+    return dataclasses.replace(
+        formats, samples=samples if any((*formats.colors, formats.depth, formats.stencil)) else None
+    )
 
 
 def format_difference(made_for: RenderingFormats, actual: RenderingFormats) -> str | None:

@@ -12,6 +12,7 @@ from vkemu.hw.spec.binary import Program, Stage
 from vkemu.umd.compiler.assembly import disassemble
 from vkemu.umd.compiler.emit import CompiledShader
 from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
+from vkemu.umd.compiler.spirv.module import Module
 from vkemu.umd.compiler.statistics import statistics
 from vkemu.umd.descriptors import DYNAMIC_TYPES, inferred_sets
 from vkemu.umd.pipeline import BakedPipeline
@@ -45,6 +46,10 @@ class Pipeline(DeviceObject):
             for resource in each.resources
         ]
         self._push_constant_size = max(each.push_constant_size for each in self._interfaces.values())
+        self._may_read_doubles = any(
+            not isinstance(each._code, Module) or "Float64" in each._code.capabilities
+            for each in self._modules.values()
+        )
         self.layout = self._infer_layout() if layout is None else usable(device, call, layout, PipelineLayout)
         self._check_layout()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from vkemu.api.accesses import Layouts, follow_layouts
 from vkemu.api.base import DeviceObject, traced, usable
 from vkemu.api.command_buffer import CommandBuffer
+from vkemu.api.query_pool import QueryPool, QueryState, follow_queries
 from vkemu.errors import ValidationError
 from vkemu.kmd.driver import IndirectBuffer
 
@@ -64,19 +65,22 @@ class Queue:
             )
         with self._lock:
             layouts: dict[Image, Layouts] = {}
+            queries: dict[QueryPool, list[QueryState]] = {}
             packets, objects = [], {fence: None} | self._objects_of(command_buffers)
             for each in command_buffers:
                 if each._packets is None:
                     raise ValidationError(f"submit: {each} {each._state.value}. Record it between begin() and end().")
-                self._check(each, layouts)
+                self._check(each, layouts, queries)
                 packets.append(each._packets)
             number = device._driver.kernel.submit([IndirectBuffer(piece.address, piece.size) for piece in packets])
             for image, final in layouts.items():
                 image._layouts = final
+            for pool, states in queries.items():
+                pool._states = states
             for used in objects:
                 used._last_submission = number
             fence._is_armed, self._last_submission = True, number
-            self._in_flight.append((number, [objects, packets]))
+            self._in_flight.append((number, [objects, packets, *(each._held() for each in command_buffers)]))
         self._wait(0, 0)
         return fence
 
@@ -104,11 +108,23 @@ class Queue:
                         self.device._report(f"submit: {buffer} uses {each}, which has been destroyed.")
         return found
 
-    def _check(self, buffer: CommandBuffer, layouts: dict[Image, Layouts]) -> None:
+    def _check(
+        self, buffer: CommandBuffer, layouts: dict[Image, Layouts], queries: dict[QueryPool, list[QueryState]]
+    ) -> None:
+        if buffer.secondary:
+            raise ValidationError(
+                f"submit: {buffer} is secondary. Run it from a primary buffer, with execute_commands.",
+                rule="VUID-vkQueueSubmit-pCommandBuffers-00075",
+            )
+        for secondary, packets in buffer._executed:
+            if secondary._packets is not packets:
+                self.device._report(
+                    f"submit: {secondary} was recorded again after {buffer} took it. Record that again too."
+                )
         for descriptor_set, version in buffer._set_versions.items():
             if descriptor_set._version != version:
                 self.device._report(
                     f"submit: {descriptor_set} was written after {buffer} bound it. Record the buffer again."
                 )
-        for problem in follow_layouts(buffer._commands, layouts):
+        for problem in (*follow_layouts(buffer._commands, layouts), *follow_queries(buffer._query_uses, queries)):
             self.device._report(f"submit: in {buffer}, {problem}")

@@ -9,15 +9,18 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, Self
 
 from vkemu.api.accesses import Command, ResourceAccess
-from vkemu.api.base import DeviceObject, Kind, Parameters, describe_call, traced, usable
+from vkemu.api.base import DeviceObject, Kind, Parameters, describe_call, switch, traced, usable
+from vkemu.api.pass_rules import with_samples
+from vkemu.api.render_pass import subpass_facts
 from vkemu.errors import ValidationError
 from vkemu.umd.encoder import CommandEncoder
 
 if TYPE_CHECKING:
     from vkemu.api.descriptors import DescriptorSet
     from vkemu.api.device import Device
-    from vkemu.api.render_pass import Framebuffer
+    from vkemu.api.render_pass import RenderPass, SubpassFacts
     from vkemu.umd.arena import Piece
+    from vkemu.umd.pipeline_state import RenderingFormats
 
 
 class State(Enum):
@@ -26,18 +29,22 @@ class State(Enum):
     EXECUTABLE = "has ended"
 
 
-def command(*, in_pass: bool | None = None) -> Callable[[Callable[Parameters, None]], Callable[Parameters, None]]:
+def command(
+    *, in_pass: bool | None = None, name: str | None = None
+) -> Callable[[Callable[Parameters, None]], Callable[Parameters, None]]:
     """Make a method a recorded command, which must be inside a render pass, outside one, or either."""
 
     def decorate(method: Callable[Parameters, None]) -> Callable[Parameters, None]:
+        call = name or method.__name__
+
         @functools.wraps(method)
         def record(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> None:
             recording: Any = arguments[0]
-            number = recording._start_command(method.__name__, in_pass)
+            number = recording._start_command(call, in_pass)
             if tracer := recording.device._driver.tracer:
-                tracer.record("api", f"CommandBuffer.{method.__name__}", describe_call(arguments[1:], keywords), number)
+                tracer.record("api", f"CommandBuffer.{call}", describe_call(arguments[1:], keywords), number)
             method(*arguments, **keywords)
-            recording._commands.append(Command(number, method.__name__, recording._accesses))
+            recording._commands.append(Command(number, call, recording._accesses))
 
         return record
 
@@ -45,8 +52,9 @@ def command(*, in_pass: bool | None = None) -> Callable[[Callable[Parameters, No
 
 
 class Recording(DeviceObject):
-    def __init__(self, device: Device, label: str | None) -> None:
+    def __init__(self, device: Device, label: str | None, secondary: bool = False) -> None:
         super().__init__(device, label)
+        self.secondary = switch("create_command_buffer", "secondary", secondary)
         self._reset()
 
     def _reset(self) -> None:
@@ -57,40 +65,78 @@ class Recording(DeviceObject):
         self._accesses: tuple[ResourceAccess, ...] = ()  # Of the command being recorded.
         self._used: set[DeviceObject] = set()
         self._set_versions: dict[DescriptorSet, int] = {}
-        self._framebuffer: Framebuffer | None = None
+        self._subpass: SubpassFacts | None = None  # The one that it is inside.
+        self._inherited: SubpassFacts | None = None
+        self._unended: dict[str, SubpassFacts | None] = {}  # Queries and conditional rendering, and where each began.
+        self._ever_begun: set[str] = set()
 
     @traced
-    def begin(self) -> None:
-        """Start recording, and drop whatever was recorded before."""
+    def begin(
+        self, *, render_pass: RenderPass | None = None, subpass: int = 0, rendering: RenderingFormats | None = None
+    ) -> None:
+        """Start recording, and drop whatever was recorded before.
+
+        A secondary buffer that will run inside a pass takes its `render_pass` and `subpass`, or `rendering`.
+        """
         usable(self.device, "begin", self, Recording)
         if self._is_in_use:
             self.device._report(
                 f"begin: the queue is still running {self}. Wait for its fence first.",
                 "VUID-vkBeginCommandBuffer-commandBuffer-00049",
             )
+        inherited = None
+        if render_pass is not None or rendering is not None:
+            if not self.secondary:
+                raise ValidationError(f"begin: {self} cannot inherit a pass. Create it with secondary=True.")
+            inherited = subpass_facts(self.device, "begin", render_pass, subpass, rendering)
+            inherited = inherited._replace(formats=with_samples(inherited.formats, inherited.formats.samples or 1))
         self._reset()
-        self._state = State.RECORDING
+        self._state, self._subpass, self._inherited = State.RECORDING, inherited, inherited
+        if inherited:
+            self._encoder.continue_subpass(inherited.slots)
 
     @traced
     def end(self) -> None:
         """Finish recording. The buffer can then be submitted any number of times."""
-        self._require_recording("end", in_pass=False)
+        self._require_recording("end", in_pass=self._inherited is not None)
+        self._require_ended("end")
         self._packets, self._state = self._encoder.finish(), State.EXECUTABLE
 
     @contextmanager
-    def record(self) -> Iterator[Self]:
+    def record(
+        self, *, render_pass: RenderPass | None = None, subpass: int = 0, rendering: RenderingFormats | None = None
+    ) -> Iterator[Self]:
         """`begin` and `end` around a block."""
-        self.begin()
+        self.begin(render_pass=render_pass, subpass=subpass, rendering=rendering)
         yield self
         self.end()
 
     def _require_recording(self, call: str, in_pass: bool | None) -> None:
         if self._state is not State.RECORDING:
             raise ValidationError(f"{call}: {self} {self._state.value}. Record between begin() and end().")
-        if in_pass is not None and in_pass != (self._framebuffer is not None):
+        if in_pass is not None and in_pass != (self._subpass is not None):
             raise ValidationError(
                 f"{call}: this must be {'inside' if in_pass else 'outside'} a render pass, in {self}."
             )
+
+    def _open_scope(self, call: str, what: str) -> None:
+        if what in self._unended:
+            raise ValidationError(f"{call}: {what} is already active in {self}. End that first.")
+        self._unended[what] = self._subpass
+        self._ever_begun.add(what)
+
+    def _close_scope(self, call: str, what: str) -> None:
+        if what not in self._unended:
+            raise ValidationError(f"{call}: {what} is not active in {self}. Begin it first.")
+        if self._unended[what] is not self._subpass:
+            self.device._report(f"{call}: {what} began outside the render pass, in {self}. End it outside too.")
+        del self._unended[what]
+
+    def _require_ended(self, call: str) -> None:
+        """What begins in a subpass, or outside any, must end there."""
+        for what, subpass in self._unended.items():
+            if subpass is self._subpass:
+                raise ValidationError(f"{call}: {what} is still active in {self}. End that first.")
 
     def _start_command(self, call: str, in_pass: bool | None) -> int:
         self._require_recording(call, in_pass)

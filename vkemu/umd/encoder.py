@@ -113,7 +113,11 @@ class CommandEncoder(PacketStream):
     def clear_rectangle(self, slot: int, rect: Rect, layers: range, texel: list[int]) -> None:
         self.emit(
             packets.ClearRectangle(
-                attachment=slot - 1, first_layer=layers.start, layers=len(layers), rectangle=rectangle(rect), texel=texel
+                attachment=slot - 1,
+                first_layer=layers.start,
+                layers=len(layers),
+                rectangle=rectangle(rect),
+                texel=texel,
             )
         )
 
@@ -171,7 +175,7 @@ class CommandEncoder(PacketStream):
 
     def _emit_draw_state(self) -> None:
         assert self._pipeline and self._pipeline.fixed and self._slots
-        fixed, slots = self._pipeline.fixed, self._slots
+        fixed = self._pipeline.fixed
         if self._stale:
             for lower in self._pipeline.unbaked:
                 if lower in self._stale:
@@ -179,7 +183,7 @@ class CommandEncoder(PacketStream):
             self._stale.clear()
         if self._window_is_stale:
             self._emit_window()
-        if not (any(slots.colors) or slots.depth or slots.stencil):
+        if fixed.formats.samples is None and not self._slots.used():
             self._emit_subpass(fixed.samples)
 
     def _emit_window(self) -> None:

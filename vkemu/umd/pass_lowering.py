@@ -14,6 +14,7 @@ from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.state import Attachment, Load, Surface
 from vkemu.umd.barriers import lower_barrier
 from vkemu.umd.compression import is_compressed, lower_transition
+from vkemu.umd.images import plane_layout
 from vkemu.umd.pass_plan import Dependency, Group, PassPlan
 from vkemu.umd.vk import AttachmentLoadOp, AttachmentStoreOp, ImageLayout, PipelineStage
 from vkemu.umd.window import Rect, rectangle
@@ -32,7 +33,7 @@ def clear_texel(format: formats.TexelFormat, value: Sequence[float]) -> list[int
 class PassLowering:
     def __init__(self, plan: PassPlan, bound: Sequence[BoundPlane], area: Rect, layers: int) -> None:
         self.plan, self.area, self._bound, self._layers = plan, area, bound, layers
-        self._layouts = [plane.initial_layout for plane in plan.planes]
+        self._layouts = [self._meaning(number, plane.initial_layout) for number, plane in enumerate(plan.planes)]
         self._views_used = [0] * len(bound)  # For each plane, a mask. Without multiview, its layers are view 0.
 
     def before_subpass(self, index: int) -> Iterator[Packet]:
@@ -56,7 +57,7 @@ class PassLowering:
             yield packets.EndPass()
         if index == len(plan.subpasses) - 1:
             for number, plane in enumerate(plan.planes):
-                yield from self._transition(number, plane.final_layout)
+                yield from self._transition(number, self._meaning(number, plane.final_layout))
             yield from _waits(each for each in plan.dependencies if each.destination is None)
 
     def _begin_group(self, group: Group) -> Iterator[Packet]:
@@ -64,7 +65,7 @@ class PassLowering:
         used = dict.fromkeys(plane for each in subpasses for plane in each.layouts)
         for plane in used:
             # The hardware has one layout for the whole group, so it takes one that serves every subpass.
-            layouts = (each.layouts[plane] for each in subpasses if plane in each.layouts)
+            layouts = (self._meaning(plane, each.layouts[plane]) for each in subpasses if plane in each.layouts)
             yield from self._transition(plane, min(layouts, key=lambda each: is_compressed(self.plan.profile, each)))
         view_mask, attachments = subpasses[0].view_mask, []
         for plane in group.planes:
@@ -82,7 +83,9 @@ class PassLowering:
     def _first_load(self, group: Group, number: int) -> Load:
         """How to start on the views of a plane that no earlier group used."""
         plane = self.plan.planes[number]
-        first = next(self.plan.subpasses[each] for each in group.subpasses if number in self.plan.subpasses[each].layouts)
+        first = next(
+            self.plan.subpasses[each] for each in group.subpasses if number in self.plan.subpasses[each].layouts
+        )
         if any(resolve.destination == number for resolve in first.resolves):
             return Load.DONT_CARE
         if plane.load_op is AttachmentLoadOp.NONE:  # What is in memory must last, unless the store op drops it.
@@ -116,6 +119,9 @@ class PassLowering:
             tile_width=group.tile[0],
             tile_height=group.tile[1],
         )
+
+    def _meaning(self, plane: int, layout: ImageLayout) -> ImageLayout:
+        return plane_layout(layout, self.plan.planes[plane].aspect) or layout
 
     def _transition(self, plane: int, new: ImageLayout) -> Iterator[Packet]:
         old, self._layouts[plane] = self._layouts[plane], new

@@ -14,7 +14,7 @@ from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
 from vkemu.hw.spec.limits import MAX_ATTACHMENTS
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.state import Resolve
-from vkemu.umd.vk import AttachmentLoadOp, AttachmentStoreOp, ImageLayout, PipelineStage
+from vkemu.umd.vk import AttachmentLoadOp, AttachmentStoreOp, ImageAspect, ImageLayout, PipelineStage
 
 FRAMEBUFFER_STAGES = (
     PipelineStage.EARLY_FRAGMENT_TESTS
@@ -26,6 +26,7 @@ _SMALLEST_TILE_SIDE = 8
 
 
 class Plane(NamedTuple):
+    aspect: ImageAspect
     format: TexelFormat
     samples: int
     load_op: AttachmentLoadOp
@@ -75,6 +76,9 @@ class Slots(NamedTuple):
     stencil: int
     view_mask: int
 
+    def used(self) -> list[int]:
+        return [slot for slot in (*self.colors, self.depth, self.stencil) if slot]
+
 
 @dataclass(frozen=True)
 class Group:
@@ -119,7 +123,9 @@ class PassPlan:
         # Resolve targets come last, so that a secondary buffer can find the others without knowing of them.
         listed = [plane for each in subpasses for plane in each.drawn]
         listed += [plane for each in subpasses for plane in each.resolve_targets]
-        colors = [self.planes[plane] for plane in {plane for each in subpasses for plane in each.colors} if plane is not None]
+        colors = [
+            self.planes[plane] for plane in {plane for each in subpasses for plane in each.colors} if plane is not None
+        ]
         bits = sum(8 * LAYOUTS[each.format].size for each in colors)
         tile = self._tile(sum(LAYOUTS[each.format].size * each.samples for each in colors))
         return Group(indices, list(dict.fromkeys(listed)), bits, tile, cause)

@@ -1,0 +1,152 @@
+"""Framebuffers: the views that a render pass's attachments are."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from vkemu.api.accesses import ResourceAccess
+from vkemu.api.base import DeviceObject, items, listed, usable, whole_number
+from vkemu.api.image import ImageView
+from vkemu.api.pass_rules import ClearValue, clear_numbers, is_read_only
+from vkemu.api.render_pass import RenderPass
+from vkemu.errors import ValidationError
+from vkemu.hw.spec.limits import MAX_SLICES, MAX_SURFACE_SIZE
+from vkemu.hw.spec.state import Surface
+from vkemu.umd.pass_lowering import BoundPlane
+from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, ImageLayout, ImageViewType, PipelineStage
+
+if TYPE_CHECKING:
+    from vkemu.api.device import Device
+
+_TESTS = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
+
+
+class Framebuffer(DeviceObject):
+    """By default, as large as its smallest view."""
+
+    def __init__(
+        self,
+        device: Device,
+        render_pass: RenderPass,
+        views: Sequence[ImageView],
+        size: Sequence[int] | None,
+        layers: int,
+        label: str | None,
+        *,
+        call: str = "create_framebuffer",
+    ) -> None:
+        super().__init__(device, label)
+        self.render_pass = usable(device, call, render_pass, RenderPass)
+        self.views = tuple(usable(device, call, view, ImageView) for view in listed(call, "views", views, ImageView))
+        if size is None and not self.views:
+            raise ValidationError(f"{call}: {self} has no attachments to take its size from. Give it one.")
+        sides = (
+            items(call, "size", size, 2)
+            if size is not None
+            else map(min, zip(*(v.size for v in self.views), strict=True))
+        )
+        width, height = (whole_number(call, "each side", side, 1, MAX_SURFACE_SIZE) for side in sides)
+        self.size, self.layers = (width, height), whole_number(call, "layers", layers, 1, MAX_SLICES)
+        self._check_fit(call, render_pass)
+
+    def _check_fit(self, call: str, render_pass: RenderPass) -> None:
+        wanted = list(zip(render_pass._formats, render_pass._samples, strict=True))
+        given = [(view.format, view.image.samples) for view in self.views]
+        if wanted != given:
+            first, second = (
+                ", ".join(format.name + f" x{samples}" * (samples > 1) for format, samples in each)
+                for each in (wanted, given)
+            )
+            raise ValidationError(f"{call}: {render_pass} needs views of [{first}], not of [{second}].")
+        if render_pass._view_mask and self.layers > 1:
+            self.device._report(
+                f"{call}: {render_pass} has a view mask, so layers must be 1, not {self.layers}.",
+                "VUID-VkFramebufferCreateInfo-renderPass-02531",
+            )
+        layers = render_pass._view_mask.bit_length() or self.layers
+        for view, usages in zip(self.views, render_pass._usages, strict=True):
+            if view.size[0] < self.size[0] or view.size[1] < self.size[1] or len(view.layers) < layers:
+                raise ValidationError(
+                    f"{call}: {self} needs {self.size[0]}x{self.size[1]} pixels in {layers} layers, but {view} has "
+                    f"{view.size[0]}x{view.size[1]} in {len(view.layers)}. Use a larger view."
+                )
+            if len(view.levels) > 1:
+                self.device._report(f"{call}: {view} has {len(view.levels)} mip levels. Create it with level_count=1.")
+            if view.view_type is ImageViewType.TYPE_3D and view._type_was_given:
+                self.device._report(f"{call}: {view} is three-dimensional. Draw to a 2D array view of its slices.")
+            for usage in usages:
+                view._address_for(call, usage)
+        unaliased = (view for view, each in zip(self.views, render_pass.attachments, strict=True) if not each.may_alias)
+        for one, other in itertools.combinations(unaliased, 2):
+            is_same_level = one.image is other.image and one.levels[0] == other.levels[0]
+            if is_same_level and abs(one.layers[0] - other.layers[0]) < layers:
+                self.device._report(
+                    f"{call}: two attachments are the same part of {one.image}. Use another image, or may_alias=True."
+                )
+
+    def _bind(self, call: str, render_pass: RenderPass, clear_values: Sequence[ClearValue]) -> list[BoundPlane]:
+        bound, values = [], items(call, "clear_values", clear_values)
+        for index, (view, planes) in enumerate(zip(self.views, render_pass._planes_of, strict=True)):
+            for aspect, plane in planes.items():
+                given = values[index] if index < len(values) else None
+                if aspect is ImageAspect.STENCIL and ImageAspect.DEPTH in planes and not _is_pair(given):
+                    given = None  # The lone number is the depth.
+                clears = render_pass._planes[plane].load_op is AttachmentLoadOp.CLEAR
+                clear = clear_numbers(call, given, aspect) if clears else ()
+                surface = _surface(call, view, aspect, view.layers[0])
+                surface.format = render_pass._planes[plane].format
+                bound.append(BoundPlane(surface, list(self._extents(call, render_pass, view, aspect)), clear))
+        return bound
+
+    def _layer_runs(self, render_pass: RenderPass, view: ImageView) -> Iterator[range]:
+        """The layers of the image whose layout the pass changes."""
+        mask, first = render_pass._view_mask, view.layers[0]
+        if not mask:
+            yield view.layers[: self.layers]
+        for is_drawn, run in itertools.groupby(range(mask.bit_length()), lambda number: mask >> number & 1):
+            if is_drawn and (numbers := list(run)):
+                yield range(first + numbers[0], first + numbers[-1] + 1)
+
+    def _extents(
+        self, call: str, render_pass: RenderPass, view: ImageView, aspect: ImageAspect
+    ) -> Iterator[tuple[Surface, int]]:
+        chain = view.image._planes[aspect]  # A level of a volume has one layout.
+        runs = [range(chain.extent(view.levels[0])[2])] if chain.is_volume else self._layer_runs(render_pass, view)
+        for layers in runs:
+            yield _surface(call, view, aspect, layers[0]), len(layers) * view.image.samples
+
+    def _transitions(
+        self, render_pass: RenderPass, current: list[ImageLayout], wanted: Mapping[int, ImageLayout]
+    ) -> Iterator[ResourceAccess]:
+        """The accesses that take planes to new layouts. Updates `current`."""
+        for view, planes in zip(self.views, render_pass._planes_of, strict=True):
+            for aspect, plane in planes.items():
+                if plane in wanted:
+                    transition, current[plane] = (current[plane], wanted[plane]), wanted[plane]
+                    stage, access = _use_in(wanted[plane], aspect)
+                    for layers in self._layer_runs(render_pass, view):
+                        yield ResourceAccess(view.image, view.levels[:1], stage, access, transition, layers, aspect)
+
+    def _dependencies(self) -> list[DeviceObject]:
+        return list(self.views)
+
+
+def _is_pair(value: object) -> bool:
+    return isinstance(value, Sequence) or bool(getattr(value, "ndim", 0))
+
+
+def _surface(call: str, view: ImageView, aspect: ImageAspect, layer: int) -> Surface:
+    """An attachment has all the planes of its image, whichever aspect its view shows to shaders."""
+    image = view.image
+    return image._planes[aspect].surface(image._address(call), view.levels[0], layer * image.samples)
+
+
+def _use_in(layout: ImageLayout, aspect: ImageAspect) -> tuple[PipelineStage, Access]:
+    if aspect is not ImageAspect.COLOR:
+        writes = Access.NONE if is_read_only(layout, aspect) else Access.DEPTH_STENCIL_ATTACHMENT_WRITE
+        return _TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ | writes
+    if is_read_only(layout, aspect):
+        return PipelineStage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ
+    return PipelineStage.COLOR_ATTACHMENT_OUTPUT, Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE

@@ -1,0 +1,256 @@
+"""The commands that begin, advance and end a render pass, and those that work on its attachments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from vkemu.api.accesses import ResourceAccess
+from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
+from vkemu.api.base import brief, instance, member, switch, whole_number
+from vkemu.api.bind_commands import BindCommands
+from vkemu.api.framebuffer import Framebuffer
+from vkemu.api.pass_rules import DEPTH_STENCIL, ClearValue, clear_numbers, is_read_only
+from vkemu.api.recording import command
+from vkemu.api.rectangles import checked_rect
+from vkemu.api.render_pass import RenderPass
+from vkemu.api.rendering import RenderingAttachment, RenderingBuilder
+from vkemu.errors import ValidationError
+from vkemu.hw.spec.limits import MAX_SLICES
+from vkemu.umd.images import planes_of
+from vkemu.umd.pass_lowering import PassLowering, clear_texel
+from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
+from vkemu.umd.window import EVERYWHERE, Rect
+
+
+@dataclass
+class _Run:
+    """A pass that this buffer began."""
+
+    render_pass: RenderPass
+    framebuffer: Framebuffer
+    lowering: PassLowering
+    layouts: list[ImageLayout]  # Of each plane, by now.
+    ender: str  # The command that ends it.
+
+
+class PassCommands(BindCommands):
+    def _reset(self) -> None:
+        super()._reset()
+        self._run: _Run | None = None
+        # What a secondary buffer does to the pass that it inherits, for `execute_commands` to check.
+        self._written_aspects = ImageAspect.NONE
+        self._cleared: list[tuple[Rect | None, range]] = []
+
+    @command(in_pass=False)
+    def begin_render_pass(
+        self,
+        framebuffer: Framebuffer,
+        *,
+        clear_values: Sequence[ClearValue] = (),
+        area: Sequence[int] | None = None,
+        render_pass: RenderPass | None = None,
+    ) -> None:
+        """`clear_values` go by attachment: RGBA, a depth, or (depth, stencil). Missing ones are 0, and depth 1.
+
+        `render_pass` defaults to the one that the framebuffer was made for.
+        """
+        call = "begin_render_pass"
+        if self.secondary:
+            raise ValidationError(f"{call}: {self} is secondary. Begin the pass in the buffer that runs it.")
+        self._use(call, framebuffer, Framebuffer)
+        chosen = self._use(call, framebuffer.render_pass if render_pass is None else render_pass, RenderPass)
+        if chosen is not framebuffer.render_pass:
+            framebuffer._check_fit(call, chosen)
+        self._begin(call, chosen, framebuffer, clear_values, area, "end_render_pass")
+
+    @command(in_pass=True)
+    def next_subpass(self) -> None:
+        run, index = self._leave("next_subpass", "end_render_pass", is_last=False)
+        self._enter(run, index + 1)
+
+    @command(in_pass=True)
+    def end_render_pass(self) -> None:
+        self._end("end_render_pass")
+
+    @contextmanager
+    def render_pass(
+        self,
+        framebuffer: Framebuffer,
+        *,
+        clear_values: Sequence[ClearValue] = (),
+        area: Sequence[int] | None = None,
+        render_pass: RenderPass | None = None,
+    ) -> Iterator[None]:
+        """`begin_render_pass` and `end_render_pass` around a block."""
+        self.begin_render_pass(framebuffer, clear_values=clear_values, area=area, render_pass=render_pass)
+        yield
+        self.end_render_pass()
+
+    @command(in_pass=False)
+    def begin_rendering(
+        self,
+        *,
+        colors: Sequence[RenderingAttachment | None] = (),
+        depth: RenderingAttachment | None = None,
+        stencil: RenderingAttachment | None = None,
+        area: Sequence[int] | None = None,
+        layers: int = 1,
+        view_mask: int = 0,
+        suspending: bool = False,
+        resuming: bool = False,
+    ) -> None:
+        """Start a pass with no `RenderPass` or `Framebuffer`. `area` defaults to the size of the smallest view."""
+        call = "begin_rendering"
+        builder = RenderingBuilder(
+            self.device, suspending=switch(call, "suspending", suspending), resuming=switch(call, "resuming", resuming)
+        )
+        framebuffer = self._use(call, builder.build(colors, depth, stencil, area, layers, view_mask), Framebuffer)
+        self._begin(call, framebuffer.render_pass, framebuffer, builder.clear_values, area, "end_rendering")
+
+    @command(in_pass=True)
+    def end_rendering(self) -> None:
+        self._end("end_rendering")
+
+    @contextmanager
+    def rendering(self, **arguments: Any) -> Iterator[None]:
+        """`begin_rendering`, with its arguments, and `end_rendering` around a block."""
+        self.begin_rendering(**arguments)
+        yield
+        self.end_rendering()
+
+    def _begin(
+        self,
+        call: str,
+        render_pass: RenderPass,
+        framebuffer: Framebuffer,
+        clear_values: Sequence[ClearValue],
+        area: Sequence[int] | None,
+        ender: str,
+    ) -> None:
+        rect = checked_rect(call, area, framebuffer.size, framebuffer)
+        planes = framebuffer._bind(call, render_pass, clear_values)
+        lowering = PassLowering(render_pass._plan, planes, rect, framebuffer.layers)
+        layouts = [plane.initial_layout for plane in render_pass._planes]
+        self._run = _Run(render_pass, framebuffer, lowering, layouts, ender)
+        self._enter(self._run, 0)
+
+    def _enter(self, run: _Run, index: int) -> None:
+        self._subpass, self._checked = run.render_pass._facts("next_subpass", index), {}
+        wanted = run.lowering.plan.subpasses[index].layouts
+        self._accesses = tuple(run.framebuffer._transitions(run.render_pass, run.layouts, wanted))
+        self._encoder.begin_subpass(run.lowering, index, self._subpass.formats.samples)
+
+    def _leave(self, call: str, ender: str, *, is_last: bool) -> tuple[_Run, int]:
+        assert self._subpass
+        run, index = self._run, self._subpass.number
+        if run is None:
+            raise ValidationError(f"{call}: {self} inherits its subpass. Do this in the buffer that runs it.")
+        if run.ender != ender:
+            raise ValidationError(f"{call}: the pass in {self} was begun the other way. Call {run.ender}.")
+        if is_last != (index == len(run.render_pass.subpasses) - 1):
+            fix = "Call next_subpass first" if is_last else "Call end_render_pass"
+            raise ValidationError(
+                f"{call}: {self} is in {self._subpass.name}, which has {len(run.render_pass.subpasses)}. {fix}."
+            )
+        self._require_ended(call)
+        self._encoder.end_subpass(run.lowering, index)
+        return run, index
+
+    def _end(self, call: str) -> None:
+        run, _ = self._leave(call, call, is_last=True)
+        final = {number: plane.final_layout for number, plane in enumerate(run.render_pass._planes)}
+        self._accesses = tuple(run.framebuffer._transitions(run.render_pass, run.layouts, final))
+        self._run = self._subpass = None
+
+    @command(in_pass=True)
+    def clear_attachments(
+        self,
+        *,
+        colors: Mapping[int, ClearValue] | None = None,
+        depth: float | None = None,
+        stencil: int | None = None,
+        region: Sequence[int] | None = None,
+        base_array_layer: int = 0,
+        layer_count: int = 1,
+    ) -> None:
+        """Fill `region`, by default the pass's area, whatever the pipeline and the scissor. `colors` go by slot."""
+        call, subpass = "clear_attachments", self._subpass
+        assert subpass
+        formats, slots = subpass.formats, subpass.slots
+        targets = [(slots.depth, formats.depth, ImageAspect.DEPTH, depth)] * (depth is not None)
+        targets += [(slots.stencil, formats.stencil, ImageAspect.STENCIL, stencil)] * (stencil is not None)
+        clears = [(slot, format, aspect, clear_numbers(call, value, aspect)) for slot, format, aspect, value in targets]
+        given: Mapping[Any, Any] = {} if colors is None else instance(call, "colors", colors, Mapping)  # type: ignore[type-abstract]
+        for key, color in given.items():
+            index = whole_number(call, f"a colour slot of {subpass.name}", key, 0, len(slots.colors) - 1)
+            numbers = clear_numbers(call, color, ImageAspect.COLOR)
+            clears.append((slots.colors[index], formats.colors[index], ImageAspect.COLOR, numbers))
+        rect = None if region is None else checked_rect(call, region, EVERYWHERE[2:], "the largest framebuffer")
+        first = whole_number(call, "base_array_layer", base_array_layer, 0, MAX_SLICES - 1)
+        layers = range(first, first + whole_number(call, "layer_count", layer_count, 1, MAX_SLICES - first))
+        self._note_clear(call, rect, layers)
+        self._note_writes(call, ImageAspect(sum({aspect for slot, _, aspect, _ in clears if slot})))
+        for slot, format, aspect, numbers in clears:
+            if format is not None:  # As in Vulkan, clearing an unused slot does nothing.
+                texel = clear_texel(planes_of(format)[aspect], numbers)
+                self._encoder.clear_rectangle(
+                    slot, rect or (self._run.lowering.area if self._run else EVERYWHERE), layers, texel
+                )
+
+    def _note_clear(self, call: str, rect: Rect | None, layers: range) -> None:
+        if self._run is None:
+            self._cleared.append((rect, layers))
+            return
+        area, framebuffer = self._run.lowering.area, self._run.framebuffer
+        if not area.contains(rect or area) or layers.stop > framebuffer.layers:
+            raise ValidationError(
+                f"{call}: a clear of {tuple(rect or area)} in layers {layers.start}..{layers.stop} leaves the pass, "
+                f"which has the area {tuple(area)} and layers 0..{framebuffer.layers} of {framebuffer}. Clear less."
+            )
+
+    def _note_writes(self, call: str, aspects: ImageAspect) -> None:
+        assert self._subpass
+        if self._run is None:
+            self._written_aspects |= aspects
+            return
+        planes = self._run.lowering.plan.subpasses[self._subpass.number]
+        for aspect, plane in zip(DEPTH_STENCIL, (planes.depth, planes.stencil), strict=True):
+            if aspect in aspects and plane is not None and is_read_only(planes.layouts[plane], aspect):
+                self.device._report(
+                    f"{call}: this writes {brief(aspect)}, which {self._subpass.name} has in "
+                    f"{brief(planes.layouts[plane])}. Turn the writes off, or use a layout that allows them."
+                )
+
+    def _check_inputs(self, call: str, accesses: Iterable[ResourceAccess]) -> None:
+        if self._run and self._subpass:
+            views, inputs = self._run.framebuffer.views, self._run.render_pass._inputs[self._subpass.number]
+            images = [views[index].image for index in inputs if index is not None]
+            for each in accesses:
+                if Access.INPUT_ATTACHMENT_READ in each.access and each.resource not in images:
+                    self.device._report(
+                        f"{call}: a shader reads {each.resource} as an input attachment, but the inputs of "
+                        f"{self._subpass.name} are {brief(images)}. Write one of those to its descriptor."
+                    )
+
+    @command(in_pass=True, name="pipeline_barrier")
+    def _barrier_in_pass(self, *barriers: MemoryBarrier) -> None:
+        call, subpass, report = "pipeline_barrier", self._subpass, self.device._report
+        assert subpass
+        if not subpass.allows_barriers:
+            report(
+                f"{call}: inside {subpass.name}, this needs a SubpassDependency of that subpass on itself.",
+                "VUID-vkCmdPipelineBarrier2-None-07889",
+            )
+        source = destination = PipelineStage.NONE
+        for barrier in barriers:
+            instance(call, "each barrier", barrier, MemoryBarrier)
+            source |= member(call, PipelineStage, barrier.src_stage)
+            destination |= member(call, PipelineStage, barrier.dst_stage)
+            if isinstance(barrier, BufferBarrier):
+                report(f"{call}: inside a render pass, use a MemoryBarrier in place of that for {barrier.buffer}.")
+            elif isinstance(barrier, ImageBarrier) and barrier.old_layout != barrier.new_layout:
+                report(f"{call}: the layout of {barrier.image} cannot change inside a render pass. Do that outside.")
+        self._encoder.barrier(source, destination)

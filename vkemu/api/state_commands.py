@@ -1,0 +1,144 @@
+"""The commands that set dynamic state. Each but the first two needs a pipeline that lists it in `dynamic_state`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from vkemu.api.base import member, real_number, whole_number
+from vkemu.api.pass_commands import PassCommands
+from vkemu.api.pipeline_state import checked_setting
+from vkemu.api.recording import command
+from vkemu.errors import ValidationError
+from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
+from vkemu.umd.pipeline_state import DepthBias
+from vkemu.umd.vk import CompareOp, CullMode, FrontFace, PrimitiveTopology, StencilFace, StencilOp
+from vkemu.umd.vk import DynamicState as Dynamic
+from vkemu.umd.window import Rect, Viewport
+
+_BOTH = StencilFace.FRONT_AND_BACK
+
+
+class StateCommands(PassCommands):
+    def _unbind(self) -> None:
+        super()._unbind()
+        self._state_has_changed = False  # Since a draw last checked it.
+
+    @command()
+    def set_viewport(
+        self, x: float, y: float, width: float, height: float, *, min_depth: float = 0.0, max_depth: float = 1.0
+    ) -> None:
+        """Until this is called, the viewport is each pass's area. A negative height flips y."""
+        given = x, y, width, height, min_depth, max_depth
+        viewport = Viewport(*(real_number("set_viewport", "each argument", each) for each in given))
+        if not all(abs(each) <= 2 * MAX_SURFACE_SIZE for each in viewport) or width <= 0:
+            raise ValidationError(
+                f"set_viewport: {viewport} must have a positive width, and no number beyond {2 * MAX_SURFACE_SIZE}."
+            )
+        if not (0 <= min_depth <= 1 and 0 <= max_depth <= 1):
+            self.device._report(f"set_viewport: the depths {min_depth} and {max_depth} must be from 0 to 1.")
+        self._encoder.set_viewport(viewport)
+
+    @command()
+    def set_scissor(self, x: int, y: int, width: int, height: int) -> None:
+        """Until this is called, the scissor is each pass's area."""
+        numbers = (
+            whole_number("set_scissor", "each of x, y, width and height", each) for each in (x, y, width, height)
+        )
+        self._encoder.set_scissor(Rect(*numbers))
+
+    @command()
+    def set_primitive_topology(self, topology: PrimitiveTopology) -> None:
+        """It must be of the class of the pipeline's own: points, lines or triangles."""
+        self._set(Dynamic.PRIMITIVE_TOPOLOGY, topology)
+
+    @command()
+    def set_primitive_restart_enable(self, enable: bool) -> None:
+        self._set(Dynamic.PRIMITIVE_RESTART_ENABLE, enable)
+
+    @command()
+    def set_rasterizer_discard_enable(self, enable: bool) -> None:
+        self._set(Dynamic.RASTERIZER_DISCARD_ENABLE, enable)
+
+    @command()
+    def set_cull_mode(self, cull_mode: CullMode) -> None:
+        self._set(Dynamic.CULL_MODE, cull_mode)
+
+    @command()
+    def set_front_face(self, front_face: FrontFace) -> None:
+        self._set(Dynamic.FRONT_FACE, front_face)
+
+    @command()
+    def set_line_width(self, width: float) -> None:
+        self._set(Dynamic.LINE_WIDTH, width)
+
+    @command()
+    def set_depth_bias_enable(self, enable: bool) -> None:
+        self._set(Dynamic.DEPTH_BIAS_ENABLE, enable)
+
+    @command()
+    def set_depth_bias(self, *, constant_factor: float = 0.0, slope_factor: float = 0.0, clamp: float = 0.0) -> None:
+        self._set(
+            Dynamic.DEPTH_BIAS, DepthBias(constant_factor=constant_factor, slope_factor=slope_factor, clamp=clamp)
+        )
+
+    @command()
+    def set_depth_test_enable(self, enable: bool) -> None:
+        self._set(Dynamic.DEPTH_TEST_ENABLE, enable)
+
+    @command()
+    def set_depth_write_enable(self, enable: bool) -> None:
+        self._set(Dynamic.DEPTH_WRITE_ENABLE, enable)
+
+    @command()
+    def set_depth_compare_op(self, compare_op: CompareOp) -> None:
+        self._set(Dynamic.DEPTH_COMPARE_OP, compare_op)
+
+    @command()
+    def set_depth_bounds_test_enable(self, enable: bool) -> None:
+        self._set(Dynamic.DEPTH_BOUNDS_TEST_ENABLE, enable)
+
+    @command()
+    def set_depth_bounds(self, min_depth: float, max_depth: float) -> None:
+        self._set(Dynamic.DEPTH_BOUNDS, (min_depth, max_depth))
+
+    @command()
+    def set_stencil_test_enable(self, enable: bool) -> None:
+        self._set(Dynamic.STENCIL_TEST_ENABLE, enable)
+
+    @command()
+    def set_stencil_op(
+        self,
+        *,
+        compare_op: CompareOp = CompareOp.ALWAYS,
+        fail_op: StencilOp = StencilOp.KEEP,
+        depth_fail_op: StencilOp = StencilOp.KEEP,
+        pass_op: StencilOp = StencilOp.KEEP,
+        faces: StencilFace = _BOTH,
+    ) -> None:
+        self._set_faces(Dynamic.STENCIL_OP, (compare_op, fail_op, depth_fail_op, pass_op), faces)
+
+    @command()
+    def set_stencil_reference(self, reference: int, *, faces: StencilFace = _BOTH) -> None:
+        self._set_faces(Dynamic.STENCIL_REFERENCE, reference, faces)
+
+    @command()
+    def set_stencil_compare_mask(self, mask: int, *, faces: StencilFace = _BOTH) -> None:
+        self._set_faces(Dynamic.STENCIL_COMPARE_MASK, mask, faces)
+
+    @command()
+    def set_stencil_write_mask(self, mask: int, *, faces: StencilFace = _BOTH) -> None:
+        self._set_faces(Dynamic.STENCIL_WRITE_MASK, mask, faces)
+
+    @command()
+    def set_blend_constants(self, constants: Sequence[float]) -> None:
+        self._set(Dynamic.BLEND_CONSTANTS, constants)
+
+    def _set_faces(self, state: Dynamic, value: object, faces: StencilFace) -> None:
+        chosen = member(f"set_{state.name.lower()}", StencilFace, faces)
+        self._set(state, value, [index for index, face in enumerate(_BOTH) if face in chosen])
+
+    def _set(self, state: Dynamic, value: object, indices: Iterable[int] = (0,), call: str | None = None) -> None:
+        checked = checked_setting(call or f"set_{state.name.lower()}", state, value)
+        for index in indices:
+            self._encoder.set_dynamic((state, index), checked)
+        self._state_has_changed = True
