@@ -14,7 +14,7 @@ from vkemu.api.base import traced, whole_number
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import PipelineLayout
 from vkemu.api.graphics_factory import GraphicsFactory
-from vkemu.api.memory import HEAPS, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
+from vkemu.api.memory import HEAPS, LAZY_MEMORY, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
 from vkemu.api.pipeline import ComputePipeline
 from vkemu.api.query_pool import QueryPool
 from vkemu.api.queue import Fence, Queue
@@ -63,7 +63,7 @@ class Device(ResourceFactory, GraphicsFactory):
         self._command_ids, self._label_counts = itertools.count(), Counter[str]()
         sizes = self._driver.kernel.memory.sizes
         self.memory_heaps = tuple(MemoryHeap(sizes[heap], vk.MemoryHeapFlag(heap is Heap.VRAM)) for heap in HEAPS)
-        self.memory_types = MEMORY_TYPES
+        self.memory_types = MEMORY_TYPES + (LAZY_MEMORY,) * compiler.profile.tiled
         self.queue = Queue(self)
 
     def counters(self) -> dict[str, int]:
@@ -82,7 +82,7 @@ class Device(ResourceFactory, GraphicsFactory):
 
     def find_memory_type(self, properties: vk.MemoryProperty) -> int:
         """The index of the first memory type that has all the properties."""
-        return find_memory_type(properties)
+        return find_memory_type(self.memory_types, properties)
 
     @traced
     def allocate_memory(self, *, size: int, memory_type: int, label: str | None = None) -> DeviceMemory:

@@ -88,7 +88,15 @@ class Image(Resource):
         self.array_layers = whole_number(call, "array_layers", array_layers, 1, 1 if self._is_volume else MAX_SLICES)
         self.samples = whole_number(call, "samples", samples, 1, MAX_SAMPLES)
         self.flags = member(call, ImageCreate, flags)
-        self._planes, total = lay_out_image(self.format, self.size, self.mip_levels, self.array_layers, self.samples)
+        self._planes, total = lay_out_image(
+            self.format,
+            self.size,
+            self.mip_levels,
+            self.array_layers,
+            self.samples,
+            self.usage,
+            device._driver.compiler.profile,
+        )
         self.aspects = ImageAspect(sum(self._planes))
         if total > MAX_RESOURCE_BYTES:
             raise UnsupportedError("images of 2 GiB or more")
@@ -97,7 +105,7 @@ class Image(Resource):
         if ImageCreate.EXTENDED_USAGE not in self.flags:
             self._check_features(call, self, self.format, self.usage)
         self._layouts = {ImageLayout.UNDEFINED: -1}  # Once all submitted work has run. See `accesses.Layouts`.
-        self._set_up_memory(total, IMAGE_ALIGNMENT, memory)
+        self._set_up_memory(total, IMAGE_ALIGNMENT, memory, transient=ImageUsage.TRANSIENT_ATTACHMENT in self.usage)
 
     def _check_samples(self, call: str) -> None:
         if self.samples.bit_count() != 1:

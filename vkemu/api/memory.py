@@ -110,7 +110,9 @@ class Resource(DeviceObject):
         self.memory_offset = 0
         self._owns_memory = False
 
-    def _set_up_memory(self, size: int, alignment: int, properties: MemoryProperty | None, *, transient: bool = False) -> None:
+    def _set_up_memory(
+        self, size: int, alignment: int, properties: MemoryProperty | None, *, transient: bool = False
+    ) -> None:
         """A transient attachment that asks only for device-local memory gets the lazy kind, where there is one."""
         types = [each for each in self.device.memory_types if transient or each is not LAZY_MEMORY]
         self.memory_requirements = MemoryRequirements(size, alignment, (1 << len(types)) - 1)

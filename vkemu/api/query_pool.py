@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkemu.api.base import DeviceObject, brief, member, traced, usable, whole_number
-from vkemu.api.memory import HOST_MEMORY, DeviceMemory, find_memory_type
+from vkemu.api.memory import HOST_MEMORY, DeviceMemory
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.umd.queries import WORD_BYTES, QueryRows, result_bytes, row_shape
 from vkemu.umd.vk import QueryPipelineStatistic, QueryResult, QueryType
@@ -72,7 +72,7 @@ class QueryPool(DeviceObject):
             raise ValidationError(f"{call}: {self} would count nothing. Say what it counts with `statistics`.")
         # The second half stays zero, for resets to copy from.
         self._size = self.count * words * WORD_BYTES
-        self._memory = DeviceMemory(device, 2 * self._size, find_memory_type(HOST_MEMORY), self.label)
+        self._memory = DeviceMemory(device, 2 * self._size, device.find_memory_type(HOST_MEMORY), self.label)
         self._memory.map()[:] = 0
         self._rows = QueryRows(self._memory._allocation.address, words, columns)
         self._states = [QueryState.NEW] * self.count  # Once all submitted work has run.

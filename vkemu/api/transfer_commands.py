@@ -13,6 +13,7 @@ from vkemu.api.recording import Recording, command
 from vkemu.api.rectangles import checked_rect
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.state import Surface
+from vkemu.umd.compression import lower_transition
 from vkemu.umd.images import plane_layout
 from vkemu.umd.vk import Access, BufferUsage, ImageLayout, ImageUsage, PipelineStage
 
@@ -53,6 +54,8 @@ class TransferCommands(Recording):
                 if old is not new and (tracer := self.device._driver.tracer):
                     detail = f"{slices} slices from {surface.address:#x}: {old.name} to {new.name}"
                     tracer.record("umd", "transition", detail, self._encoder.command)
+                for packet in lower_transition(self.device._driver.compiler.profile, surface, slices, old, new):
+                    self._encoder.emit(packet)
 
     def _transition(self, call: str, barrier: ImageBarrier) -> ResourceAccess:
         image = self._use(call, barrier.image, Image)

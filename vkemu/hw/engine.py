@@ -10,7 +10,6 @@ from vkemu.hw.memory.host import HostMemory, HostStruct
 from vkemu.hw.records.common import Counters, Fault
 from vkemu.hw.records.draws import DepthPath
 from vkemu.hw.records.graphics import DRAW_STATES, Batch, CommandProcessor, Configuration, Stop
-from vkemu.hw.spec import packets
 from vkemu.hw.spec.packet import FIRST_USER_OPCODE, PACKETS, Header
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.registers import Client, FaultKind
@@ -35,7 +34,12 @@ def _unit(name: str, argument_count: int = 1) -> Callable[..., int]:
 
 class Engine:
     def __init__(
-        self, profile: Profile, memory: HostMemory, threads: int, tracer: Tracer | None, request_page: Callable[[int], None]
+        self,
+        profile: Profile,
+        memory: HostMemory,
+        threads: int,
+        tracer: Tracer | None,
+        request_page: Callable[[int], None],
     ) -> None:
         self._library, self._memory, self._tracer, self._is_tiled = library(), memory, tracer, profile.tiled
         self._request_page = ctypes.CFUNCTYPE(None, ctypes.c_int64)(request_page)
@@ -119,7 +123,9 @@ class Engine:
         if self.processor["counters"]["command_draws"] > draws:
             state = self.processor["registers"]["state"]
             path = _DEPTH_PATHS[DepthPath(state["pipeline"]["depth_path"])]
-            tracer.record("hw", "depth", "HiZ, then " * bool(state["pipeline"]["uses_hiz"]) + path, int(state["draw"]["command"]))
+            tracer.record(
+                "hw", "depth", "HiZ, then " * bool(state["pipeline"]["uses_hiz"]) + path, int(state["draw"]["command"])
+            )
         return stop
 
     def _run_batch(self) -> None:

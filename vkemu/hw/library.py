@@ -12,7 +12,7 @@ from vkemu.hw.memory.host import HostStruct
 from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, RoutineEntry, RoutineKind, RoutineTable, Services, Unit
 from vkemu.hw.records.draws import BlendKey, ExportKey, InterpolateKey, LateKey, ResolveKey, ScanKey
 from vkemu.hw.records.shader_core import TextureKey
-from vkemu.hw.spec.binary import ShaderHeader, Varyings
+from vkemu.hw.spec.binary import ShaderHeader
 from vkemu.hw.spec.layout import Struct
 from vkemu.hw.spec.state import VertexLayout
 
@@ -112,7 +112,9 @@ class Library:
         self._table = HostStruct(RoutineTable)
         self._entries: list[ctypes.Array[ctypes.c_char]] = []
         self._callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(self._build_routine)
-        self.addresses = {name: loader.load(recipe) for name, recipe in fixed_recipes().items() if name in Services.FIELDS}
+        self.addresses = {
+            name: loader.load(recipe) for name, recipe in fixed_recipes().items() if name in Services.FIELDS
+        }
         self.addresses["routine_table"] = self._table.address
         self.addresses["build_routine"] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.services = tuple(self.addresses[name] for name in Services.FIELDS)

@@ -5,20 +5,17 @@ import numpy as np
 from vkemu.hw.jit.kernel import kernel, share
 from vkemu.hw.spec.compression import Metadata, slice_bytes
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
-from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
+from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
 from vkemu.hw.spec.state import Rectangle, Surface
 from vkemu.hw.spec.tiling import padded_texels
 
 share(padded_texels, slice_bytes)
 
+_TEXEL_SIZES, _ELEMENT_SIZES, _BLOCK_SIDES = np.zeros(256, np.int64), np.zeros(256, np.int64), np.ones(256, np.int64)
 _IS_DEPTH, _COMPONENTS = np.zeros(256, np.bool_), np.zeros(256, np.int64)
 for _format, _layout in LAYOUTS.items():
-    _IS_DEPTH[_format] = _layout.is_depth and _format is not TexelFormat.S8_UINT
-    _COMPONENTS[_format] = sum(1 << channel.component for channel in _layout.channels)
-
-_TEXEL_SIZES, _ELEMENT_SIZES, _BLOCK_SIDES = np.zeros(256, np.int64), np.zeros(256, np.int64), np.ones(256, np.int64)
-for _format, _layout in LAYOUTS.items():
+    _IS_DEPTH[_format], _COMPONENTS[_format] = _layout.is_depth, sum(1 << each.component for each in _layout.channels)
     _TEXEL_SIZES[_format] = _layout.size if _layout.fits_surface else 0
     _ELEMENT_SIZES[_format], _BLOCK_SIDES[_format] = _layout.size, _layout.block_side
 

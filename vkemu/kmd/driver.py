@@ -44,7 +44,9 @@ class KernelDriver:
         self._ring = Ring(self._gpu, kernel.allocate(RING_BYTES, Heap.SYSTEM, "ring"), tracer)
         self._fence = kernel.allocate(8, Heap.SYSTEM, "fence")
         if profile.tiled:
-            parameters = kernel.allocate((profile.parameter_kib << 10) + PARAMETER_RESERVE, Heap.SYSTEM, "parameter buffer")
+            parameters = kernel.allocate(
+                (profile.parameter_kib << 10) + PARAMETER_RESERVE, Heap.SYSTEM, "parameter buffer"
+            )
             self._gpu.write_register(Register.PARAMETER_BASE, parameters.address)
             self._gpu.write_register(Register.PARAMETER_SIZE, profile.parameter_kib << 10)
         self.user_space = AddressSpace(self.memory, tracer)

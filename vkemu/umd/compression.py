@@ -1,10 +1,22 @@
-"""Which image layouts are compressed, and what a change of layout therefore takes."""
+"""Which images and layouts are compressed, and what a change of layout therefore takes."""
 
+from vkemu.hw.spec.compression import Metadata
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.packets import ExpandSurface
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.state import Surface
-from vkemu.umd.vk import ImageLayout
+from vkemu.umd.vk import ImageAspect, ImageLayout, ImageUsage
+
+
+def choose_metadata(profile: Profile, aspect: ImageAspect, usage: ImageUsage) -> Metadata:
+    """Attachments have it, unless shaders may store to them. A tiler keeps depth ranges on the chip alone."""
+    if not usage & (ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT) or ImageUsage.STORAGE in usage:
+        return Metadata.NONE
+    if profile.tiled and profile.transaction_elimination and aspect is ImageAspect.COLOR:
+        return Metadata.SIGNED
+    if not profile.compression:
+        return Metadata.NONE
+    return Metadata.HTILE if aspect is ImageAspect.DEPTH and not profile.tiled else Metadata.DCC
 
 
 def is_compressed(profile: Profile, layout: ImageLayout) -> bool:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
 
+from vkemu.hw.spec.compression import Metadata, slice_bytes
 from vkemu.hw.spec.formats import LAYOUTS, RAW_FORMATS, TexelFormat
 from vkemu.hw.spec.layout import round_up
+from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.state import Surface
 from vkemu.hw.spec.tiling import padded_texels
+from vkemu.umd.compression import choose_metadata
 from vkemu.umd.translate import to_hardware
-from vkemu.umd.vk import Format, ImageAspect, ImageLayout
+from vkemu.umd.vk import Format, ImageAspect, ImageLayout, ImageUsage
 
 IMAGE_ALIGNMENT = 256
 
@@ -59,6 +62,7 @@ class MipChain:
     samples: int = 1
     is_volume: bool = False
     start: int = 0  # Bytes from the start of the image.
+    metadata: Metadata = Metadata.NONE
 
     @property
     def end(self) -> int:
@@ -79,7 +83,7 @@ class MipChain:
         (width, height), layout = self.elements(level), LAYOUTS[self.format]
         address += self._level_starts[level] + slice * self._slice_size(level)
         format = RAW_FORMATS[layout.size] if layout.is_compressed else self.format
-        return Surface(address=address, width=width, height=height, format=format)
+        return Surface(address=address, width=width, height=height, format=format, metadata=self.metadata)
 
     @cached_property
     def _level_starts(self) -> list[int]:
@@ -87,16 +91,17 @@ class MipChain:
         return list(accumulate(sizes, initial=self.start))
 
     def _slice_size(self, level: int) -> int:
-        return int(padded_texels(*self.elements(level))) * LAYOUTS[self.format].size
+        return int(slice_bytes(padded_texels(*self.elements(level)), LAYOUTS[self.format].size, self.metadata))
 
 
 def lay_out_image(
-    format: Format, size: tuple[int, ...], levels: int, layers: int, samples: int
+    format: Format, size: tuple[int, ...], levels: int, layers: int, samples: int, usage: ImageUsage, profile: Profile
 ) -> tuple[dict[ImageAspect, MipChain], int]:
     """The planes, and the size of the image."""
     (width, height, depth), planes, end = (*size, 1, 1)[:3], {}, 0
     for aspect, plane in planes_of(format).items():
         slices, start = depth * layers * samples, round_up(end, IMAGE_ALIGNMENT)
-        planes[aspect] = MipChain(plane, width, height, slices, levels, samples, len(size) == 3, start)
+        metadata = choose_metadata(profile, aspect, usage) if LAYOUTS[plane].fits_surface else Metadata.NONE
+        planes[aspect] = MipChain(plane, width, height, slices, levels, samples, len(size) == 3, start, metadata)
         end = planes[aspect].end
     return planes, end

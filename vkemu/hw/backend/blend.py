@@ -3,6 +3,7 @@
 The result is packed to the attachment's format each time, so both back ends give the same bits.
 """
 
+import operator
 from functools import reduce
 
 from vkemu.hw.backend.quads import Quads
@@ -51,11 +52,11 @@ def generate(key: BlendKey) -> str:
 
 def _logic(table: Logic, new: Value, old: Value) -> Value:
     cases = new & old, new & ~old, ~new & old, ~new & ~old
-    return reduce(Value.__or__, (case for bit, case in enumerate(cases) if table >> bit & 1), new & 0)
+    return reduce(operator.or_, (case for bit, case in enumerate(cases) if table >> bit & 1), new & 0)
 
 
 def _clamp(layout: FormatLayout, color: list[Value]) -> list[Value]:
-    if layout.numeric not in (Numeric.UNORM, Numeric.SNORM, Numeric.SRGB):
+    if layout.is_float:
         return color
     return [component.clamp(-1 if layout.numeric is Numeric.SNORM else 0, 1) for component in color]
 

@@ -82,7 +82,10 @@ def _change_draw(worker: Worker, batch: Batch, old: int, state: DrawState) -> No
             worker.counters.tile_loaded += (tile.blocks & ~(plane.resident | plane.cleared | plane.undefined)) != 0
             call(worker.port.services.fill_blocks, worker, plane, tile.blocks)
     worker.draw, worker.port.command = address_of(state), state.draw.command
-    tile.depth, tile.stencil = _plane_address(worker, state.subpass.depth), _plane_address(worker, state.subpass.stencil)
+    tile.depth, tile.stencil = (
+        _plane_address(worker, state.subpass.depth),
+        _plane_address(worker, state.subpass.stencil),
+    )
     tile.claimed = 0
 
 

@@ -46,15 +46,23 @@ def expand_surface(processor: CommandProcessor, packet: ExpandSurface) -> int:
         for first in range(0, blocks, _BLOCKS_AT_ONCE):
             if has_faulted(port):
                 return 1
-            count, place = min(blocks - first, _BLOCKS_AT_ONCE), clear_texel + CLEAR_TEXEL_BYTES + first * surface.metadata
+            count, place = (
+                min(blocks - first, _BLOCKS_AT_ONCE),
+                clear_texel + CLEAR_TEXEL_BYTES + first * surface.metadata,
+            )
             length = count * surface.metadata
             if not packet.discard:
                 read(port, place, address_of(entries), length)
                 processor.counters.backend_bytes_read += length
                 for block in range(count):
-                    state, address = entries[block * surface.metadata] & STATE_MASK, start + (first + block) * BLOCK_TEXELS * size
+                    state, address = (
+                        entries[block * surface.metadata] & STATE_MASK,
+                        start + (first + block) * BLOCK_TEXELS * size,
+                    )
                     if state:
-                        _expand_block(processor, address, clear_texel if state == BlockState.CLEARED.value else address, size)
+                        _expand_block(
+                            processor, address, clear_texel if state == BlockState.CLEARED.value else address, size
+                        )
             zero_bytes(address_of(entries), length)
             write(port, place, address_of(entries), length)
             processor.counters.backend_bytes_written += length

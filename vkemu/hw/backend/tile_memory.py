@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from vkemu.hw.backend.blocks import Words, attachment_of, block_texels, fill_block, is_constant, signature
-from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, count_bits, kernel, lowest_bit, share, zero_bytes
+from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, lowest_bit, share, zero_bytes
 from vkemu.hw.records.common import Counters, Word
 from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.records.pixels import REGION_BITS, REGION_BLOCKS, TilePlane
@@ -61,7 +61,10 @@ def _move(worker: Worker, plane: TilePlane, offset: int, host: int, size: int, w
 @kernel
 def _block_number(worker: Worker, surface: Surface, block: int) -> int:
     """Its place among the blocks of a slice."""
-    column, row = (worker.tile.box.left >> REGION_BITS << 3) + (block & 7), (worker.tile.box.top >> REGION_BITS << 3) + (block >> 3)
+    column, row = (
+        (worker.tile.box.left >> REGION_BITS << 3) + (block & 7),
+        (worker.tile.box.top >> REGION_BITS << 3) + (block >> 3),
+    )
     return row * ((surface.width + 7) >> 3) + column
 
 
@@ -152,7 +155,10 @@ def measure_depth(worker: Worker, plane: TilePlane, blocks: int) -> int:
         for sample in range(attachment.samples if is_resident else 1):
             texels = block_texels(plane, sample, block) if is_resident else address_of(attachment.clear_texel)
             least, most = _extremes(texels, BLOCK_TEXELS if is_resident else 1, surface.format)
-            low, high = min(low, _coarse(worker, least, surface.format)), max(high, _coarse(worker, most, surface.format))
+            low, high = (
+                min(low, _coarse(worker, least, surface.format)),
+                max(high, _coarse(worker, most, surface.format)),
+            )
         plane.ranges[block] = ((_HIGHEST - high) << RANGE_BITS | low) << STATE_BITS
     return 0
 
@@ -161,7 +167,11 @@ def measure_depth(worker: Worker, plane: TilePlane, blocks: int) -> int:
 def _source(worker: Worker, plane: TilePlane, sample: int, block: int) -> int:
     """Where a block's texels are. A cleared one may never have been filled."""
     is_resident = plane.resident >> block & 1
-    return block_texels(plane, sample, block) if is_resident else address_of(at(address_of(worker.staging), _Staging).block)
+    return (
+        block_texels(plane, sample, block)
+        if is_resident
+        else address_of(at(address_of(worker.staging), _Staging).block)
+    )
 
 
 @kernel
@@ -206,8 +216,12 @@ def store_blocks(worker: Worker, plane: TilePlane, blocks: int) -> int:
                 number = _block_number(worker, surface, block)
                 differs = staging.entries[count] != _read_entry(worker, plane, surface, sample, number)
             count += 1
-    for sample in range(attachment.samples if is_fast_clear and worker.tile.box.left == worker.tile.box.top == 0 else 0):
-        _move(worker, plane, _clear_texel_offset(plane, surface, sample), address_of(attachment.clear_texel), size, True)
+    for sample in range(
+        attachment.samples if is_fast_clear and worker.tile.box.left == worker.tile.box.top == 0 else 0
+    ):
+        _move(
+            worker, plane, _clear_texel_offset(plane, surface, sample), address_of(attachment.clear_texel), size, True
+        )
     if not differs:
         return 0
 
@@ -224,7 +238,14 @@ def store_blocks(worker: Worker, plane: TilePlane, blocks: int) -> int:
             count += 1
             if state != BlockState.CLEARED.value:
                 offset = sample * plane.slice_size + number * BLOCK_TEXELS * size
-                _move(worker, plane, offset, _source(worker, plane, sample, block), size if state else BLOCK_TEXELS * size, True)
+                _move(
+                    worker,
+                    plane,
+                    offset,
+                    _source(worker, plane, sample, block),
+                    size if state else BLOCK_TEXELS * size,
+                    True,
+                )
             if surface.compressed:
                 _move(worker, plane, _entry_offset(plane, surface, sample, number), entry, surface.metadata, True)
                 states[state] += 1

@@ -1,7 +1,7 @@
 """Hands out the pass's area to workers, and starts each piece with the load ops."""
 
 from vkemu.hw.backend.blocks import blocks_between, whole_blocks
-from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel
+from vkemu.hw.jit.kernel import at, call, fetch_and_add, kernel
 from vkemu.hw.memory.port import has_faulted
 from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.spec.registers import Client

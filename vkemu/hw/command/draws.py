@@ -49,7 +49,7 @@ def _add_strip(processor: CommandProcessor, batch: Batch, state: DrawState) -> b
             return False
         chunk = _open_chunk(batch)
         piece = chunk.slices[chunk.slice_count]
-        piece.draw, piece.view, piece.instance = batch.draw_count - 1, progress.view, progress.instance
+        piece.draw, piece.view_index, piece.instance = batch.draw_count - 1, progress.view_index, progress.instance
         piece.start, piece.first = progress.start, progress.primitive
         piece.count = min(primitives - piece.first, (CHUNK_LOAD - chunk.load + weight - 1) // weight)
         chunk.slice_count += 1
@@ -68,9 +68,9 @@ def add_draw(processor: CommandProcessor, source: DrawState) -> int:
     batch.draws[batch.draw_count] = source
     state, views = batch.draws[batch.draw_count], source.subpass.view_mask or 1
     batch.draw_count += 1
-    while views >> progress.view and not has_faulted(processor.port):
-        if not views >> progress.view & 1 or progress.instance == draw.instance_count:
-            progress.view += 1
+    while views >> progress.view_index and not has_faulted(processor.port):
+        if not views >> progress.view_index & 1 or progress.instance == draw.instance_count:
+            progress.view_index += 1
             progress.instance = 0
             continue
         progress.end = progress.end or _strip_end(processor, state, progress.start)
@@ -80,5 +80,5 @@ def add_draw(processor: CommandProcessor, source: DrawState) -> int:
         if progress.start >= draw.count:
             progress.start = 0
             progress.instance += 1
-    progress.view = 0
+    progress.view_index = 0
     return 1

@@ -13,7 +13,14 @@ from vkemu.hw.records.pixels import REGION_BITS, REGION_SIZE
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.layout import U32, Struct
-from vkemu.hw.spec.limits import MAX_ATTACHMENTS, MAX_COLOR_TARGETS, MAX_SAMPLES, MAX_SLICES, MAX_SURFACE_SIZE, MAX_VIEWS
+from vkemu.hw.spec.limits import (
+    MAX_ATTACHMENTS,
+    MAX_COLOR_TARGETS,
+    MAX_SAMPLES,
+    MAX_SLICES,
+    MAX_SURFACE_SIZE,
+    MAX_VIEWS,
+)
 from vkemu.hw.spec.packet import Header
 from vkemu.hw.spec.state import Rectangle
 from vkemu.hw.spec.tiling import TILE_SIZE
@@ -107,7 +114,12 @@ def _operate(processor: CommandProcessor, batch: Batch, header: Header) -> int:
 @kernel
 def _read_arguments(processor: CommandProcessor, packet: packets.DrawIndirect, draw: packets.Draw) -> None:
     words = at(address_of(processor.staging), _Arguments).words
-    read(processor.port, packet.address + processor.next_draw * packet.stride, address_of(words), 20 if packet.indexed else 16)
+    read(
+        processor.port,
+        packet.address + processor.next_draw * packet.stride,
+        address_of(words),
+        20 if packet.indexed else 16,
+    )
     draw.command, draw.indexed, draw.draw_index = packet.command, packet.indexed, processor.next_draw
     draw.count, draw.instance_count, draw.first = words[0], words[1], words[2]
     draw.vertex_offset, draw.first_instance = (words[3], words[4]) if packet.indexed else (0, words[3])

@@ -1,5 +1,7 @@
 """Chooses the routines for the current state, at the first draw after it has changed."""
 
+from typing import Any
+
 from vkemu.hw.command.routine_table import find
 from vkemu.hw.command.shaders import load_shader
 from vkemu.hw.geometry.planes import DEPTH_PLANES, FIRST_CLIP_DISTANCE, GUARD_PLANES
@@ -26,6 +28,8 @@ from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_DISTANCES
 from vkemu.hw.spec.state import Compare, Logic, VertexLayout
 from vkemu.hw.surfaces import components_of
 
+_NO_FORMAT: Any = 0  # Kernels read an enum field as a plain number.
+
 
 class _Keys(Struct):
     """The staging area. A key is zero wherever the state does not matter, so that routines are shared."""
@@ -40,15 +44,19 @@ class _Keys(Struct):
 
 
 @kernel
-def _format_of(batch: Batch, number: int) -> int:
-    return batch.attachments[number - 1].surface.format if number else 0
+def _format_of(batch: Batch, number: int) -> TexelFormat:
+    return batch.attachments[number - 1].surface.format if number else _NO_FORMAT
 
 
 @kernel
 def _bind_geometry(processor: CommandProcessor, state: DrawState, keys: _Keys, header: ShaderHeader) -> None:
     """The export key still lacks the varyings, which the fragment shader decides."""
     pipeline, key, port = state.pipeline, keys.export, processor.port
-    key.point_size, key.layer, key.clamp_depth = header.exports_point_size, header.exports_layer, state.raster.clamp_depth
+    key.point_size, key.layer, key.clamp_depth = (
+        header.exports_point_size,
+        header.exports_layer,
+        state.raster.clamp_depth,
+    )
     key.clip_distances = pipeline.clip_distances = min(header.clip_distances, MAX_DISTANCES)
     key.cull_distances = min(header.cull_distances, MAX_DISTANCES)
     pipeline.exports_layer = key.layer
@@ -68,13 +76,19 @@ def _bind_blends(processor: CommandProcessor, state: DrawState, key: BlendKey, o
     pipeline, overwrites = state.pipeline, True
     for target in range(MAX_COLOR_TARGETS):
         key.format = _format_of(at(processor.batch, Batch), state.subpass.colors[target])
-        key.target, key.alpha_to_one, key.state = target, state.raster.alpha_to_one, processor.registers.blend.targets[target]
+        key.target, key.alpha_to_one, key.state = (
+            target,
+            state.raster.alpha_to_one,
+            processor.registers.blend.targets[target],
+        )
         key.state.write_mask &= components_of(key.format) * (outputs >> target & 1)
         if key.format:
             is_plain = not key.state.enable and key.state.logic == Logic.COPY.value
             overwrites &= is_plain and key.state.write_mask == components_of(key.format)
         if key.state.write_mask:
-            pipeline.blends[pipeline.blend_count] = find(processor.port, RoutineKind.BLEND.value, address_of(key), BlendKey.SIZE)
+            pipeline.blends[pipeline.blend_count] = find(
+                processor.port, RoutineKind.BLEND.value, address_of(key), BlendKey.SIZE
+            )
             pipeline.blend_targets[pipeline.blend_count] = target
             pipeline.blend_count += 1
     return overwrites
@@ -127,7 +141,9 @@ def _bind_pixels(processor: CommandProcessor, state: DrawState, keys: _Keys, hea
     pipeline.counts_late = is_late or (drops_samples and not header.early_tests)
     pipeline.per_sample = samples > 1 and (header.per_sample | raster.per_sample) != 0
     pipeline.is_deferrable = not is_late and not header.writes_memory
-    pipeline.is_opaque = _bind_blends(processor, state, keys.blend, header.outputs) and not is_late and not drops_samples
+    pipeline.is_opaque = (
+        _bind_blends(processor, state, keys.blend, header.outputs) and not is_late and not drops_samples
+    )
 
     scan.samples = late.samples = interpolate.samples = samples
     scan.sample_mask, scan.queues = raster.sample_mask & (1 << samples) - 1, pipeline.fragment_shader != 0
@@ -144,7 +160,11 @@ def _bind_pixels(processor: CommandProcessor, state: DrawState, keys: _Keys, hea
     pipeline.scan = find(port, RoutineKind.SCAN.value, address_of(scan), ScanKey.SIZE)
     if is_late or late.exports_mask or late.alpha_to_coverage:
         pipeline.late_tests = find(port, RoutineKind.LATE_TESTS.value, address_of(late), LateKey.SIZE)
-    interpolate.varyings, interpolate.per_sample, interpolate.for_late_tests = header.varyings, pipeline.per_sample, is_late
+    interpolate.varyings, interpolate.per_sample, interpolate.for_late_tests = (
+        header.varyings,
+        pipeline.per_sample,
+        is_late,
+    )
     if scan.queues:
         pipeline.interpolate = find(port, RoutineKind.INTERPOLATE.value, address_of(interpolate), InterpolateKey.SIZE)
 
@@ -165,6 +185,8 @@ def bind_pipeline(processor: CommandProcessor) -> int:
     stored = keys.export.varyings
     stored.locations, stored.distances = header.varyings.locations, header.varyings.distances
     pipeline.vertex_stride = 16 * count_bits(stored.locations) + (4 * MAX_DISTANCES if stored.distances else 0)
-    pipeline.vertex_export = find(processor.port, RoutineKind.VERTEX_EXPORT.value, address_of(keys.export), ExportKey.SIZE)
+    pipeline.vertex_export = find(
+        processor.port, RoutineKind.VERTEX_EXPORT.value, address_of(keys.export), ExportKey.SIZE
+    )
     _bind_pixels(processor, state, keys, header)
     return 0

@@ -173,7 +173,11 @@ def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
     if packets.SetShaders.OPCODE <= opcode <= packets.CallBuffer.OPCODE:
         return int(_set_state(processor, packet, opcode))
     predicate = registers.predicate
-    if _IS_PREDICATED[opcode] and predicate.address and _is_zero(processor, predicate.address) != (predicate.inverted != 0):
+    if (
+        _IS_PREDICATED[opcode]
+        and predicate.address
+        and _is_zero(processor, predicate.address) != (predicate.inverted != 0)
+    ):
         processor.counters.command_predicated += 1
         return Outcome.DONE.value
     if opcode == packets.EndPass.OPCODE or opcode < FIRST_USER_OPCODE:  # The end of a buffer ends its pass too.

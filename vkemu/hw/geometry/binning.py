@@ -41,7 +41,12 @@ def bin_chunk(chunk: Chunk, bits: int) -> None:
     left, top, right, bottom = MAX_SURFACE_SIZE, MAX_SURFACE_SIZE, 0, 0
     for index in range(count):
         box = primitive_at(header, index).bounds
-        left, top, right, bottom = min(left, box.left), min(top, box.top), max(right, box.right), max(bottom, box.bottom)
+        left, top, right, bottom = (
+            min(left, box.left),
+            min(top, box.top),
+            max(right, box.right),
+            max(bottom, box.bottom),
+        )
     header.bounds.left, header.bounds.top, header.bounds.right, header.bounds.bottom = left, top, right, bottom
     length, columns = (count + 63) >> 6, bins_across(header, bits)
     size = 8 * length * (columns + ((bottom - 1) >> bits) + 1 - (top >> bits))

@@ -48,7 +48,12 @@ def _cut(source: Polygon, count: int, result: Polygon, plane: int, state: DrawSt
 
 def clip_primitive(worker: Worker, primitive: int, count: int) -> int:
     """Leaves a convex polygon in `worker.polygons[0]`, and returns its number of vertices. A line's is flat."""
-    state, vertices, polygon, spare = at(worker.draw, DrawState), worker.vertices, worker.polygons[0], worker.polygons[1]
+    state, vertices, polygon, spare = (
+        at(worker.draw, DrawState),
+        worker.vertices,
+        worker.polygons[0],
+        worker.polygons[1],
+    )
     viewport, planes = state.viewport, state.pipeline.clip_planes
     for corner in range(count):
         vertex, place = polygon.vertices[corner], worker.corners[3 * primitive + corner]

@@ -92,7 +92,7 @@ def _count_slice(worker: Worker, state: DrawState, piece: Slice, vertex_count: i
 def _run_slice(worker: Worker, state: DrawState, chunk: Chunk, piece: Slice) -> None:
     begin_draw(worker, state)
     system, draw = worker.core.system, state.draw
-    system[System.VIEW.value], system[System.DRAW_INDEX.value] = piece.view, draw.draw_index
+    system[System.VIEW.value], system[System.DRAW_INDEX.value] = piece.view_index, draw.draw_index
     system[System.BASE_VERTEX.value] = draw.vertex_offset if draw.indexed else draw.first
     system[System.BASE_INSTANCE.value] = draw.first_instance
     pipeline, varyings = state.pipeline, address_of(chunk.varyings) + chunk.varying_bytes
@@ -132,7 +132,7 @@ def run_geometry(worker: Worker) -> int:
             if state.operation:
                 rectangle = next_primitive(chunk)
                 rectangle.bounds, rectangle.draw = state.bounds, piece.draw
-                rectangle.layer = piece.view + state.draw.first_instance + piece.instance
+                rectangle.layer = piece.view_index + state.draw.first_instance + piece.instance
                 chunk.header.primitive_count += 1
             else:
                 _run_slice(worker, state, chunk, piece)

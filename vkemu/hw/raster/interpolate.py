@@ -4,6 +4,7 @@ It fills `worker.fragments` and the shader's inputs, and returns the lanes that 
 pixels of a quad get values, covered or not. The uncovered ones are the helper lanes that derivatives need.
 """
 
+import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -27,18 +28,19 @@ def generate(key: InterpolateKey) -> str:
     routine = Routine(Worker, int, int, int)
     worker, first, count, sample = routine.arguments
     queue, last, sample = worker.queue, first + count - 1, sample.to(I32)
-    is_used = routine.constant(range(WAVE_QUADS), I32) < count.to(I32)
+    is_used: Value = routine.constant(range(WAVE_QUADS), I32) < count.to(I32)
 
     def taken(column: Reference) -> Value:
         """Idle lanes repeat the last quad."""
-        return is_used.select(column.vector(first, WAVE_QUADS), column[last])
+        quads: Value = column.vector(first, WAVE_QUADS)
+        return is_used.select(quads, column[last])
 
     positions = taken(queue.positions)
     worker.fragments.positions.assign(positions)
     alive = _by_sample(routine, key, is_used.select(queue.alive.vector(first, WAVE_QUADS), 0))
     for index, mask in enumerate(alive):
         worker.fragments.alive[index] = mask.bits()
-    lanes = reduce(Value.__or__, alive).bits()
+    lanes = reduce(operator.or_, alive).bits()
     place = [_PLACE_TABLES[key.samples][axis] for axis in (0, 1)]
     worker.core.system[System.SAMPLE] = sample
     worker.core.system[System.SAMPLE_XS], worker.core.system[System.SAMPLE_YS] = place
@@ -84,7 +86,7 @@ def _by_sample(routine: Routine, key: InterpolateKey, quad_masks: Value) -> list
 
 def _give_coverage(key: InterpolateKey, worker: Reference, covered: list[Value], sample: Value) -> None:
     inputs = worker.core.inputs
-    mask = reduce(Value.__or__, (each.to(U32) << index for index, each in enumerate(covered)))
+    mask = reduce(operator.or_, (each.to(U32) << index for index, each in enumerate(covered)))
     if key.varyings.sample_mask:
         inputs[Slot.SAMPLE_MASK].lanes.assign(mask & 1 << sample if key.per_sample else mask)
     for axis in range(2 * key.varyings.centroid):
@@ -104,7 +106,9 @@ def _transpose(addresses: list[Value]) -> list[Value]:
     return [rows.pick([lane & ~3 | part for lane in range(WAVE_LANES)]) for part in range(4)]
 
 
-def _interpolate(state: InterpolateKey, worker: Reference, pixels: list[Value], shift: list[Value], fetch: Fetch) -> None:
+def _interpolate(
+    state: InterpolateKey, worker: Reference, pixels: list[Value], shift: list[Value], fetch: Fetch
+) -> None:
     """`shift` leads from the pixels' centres to the sample, if there is one to interpolate at."""
     key, inputs = state.varyings, worker.core.inputs
 

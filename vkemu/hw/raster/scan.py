@@ -5,10 +5,11 @@ coarse rasteriser and HiZ first rule some out. The rest are walked in halves, a 
 quads that have a sample left are queued. Depth and stencil are written here, in primitive order.
 """
 
+import operator
 from functools import reduce
 
 from vkemu.hw.backend.quads import texel_address
-from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, U64, Kind, Value
+from vkemu.hw.jit.lanes import F32, I32, I64, U32, U64, Kind, Value
 from vkemu.hw.jit.routine import Reference, Routine, load, store
 from vkemu.hw.raster import depth
 from vkemu.hw.raster.blocks import blocks_hidden, blocks_reached
@@ -45,7 +46,9 @@ class _Scanner:
         self.region = [each.to(I32) & -REGION_SIZE for each in rectangle[:2]]
         self.rectangle = [each.to(I32) - self.region[index % 2] for index, each in enumerate(rectangle)]
         self.places = {
-            sample: (x - 8, y - 8) for sample, (x, y) in enumerate(SAMPLE_PLACES[key.samples]) if key.sample_mask >> sample & 1
+            sample: (x - 8, y - 8)
+            for sample, (x, y) in enumerate(SAMPLE_PLACES[key.samples])
+            if key.sample_mask >> sample & 1
         }
         self.edges = [self._edge(primitive.edges[index]) for index in range(3)]
         self.depth_plane = [primitive.depth.value, primitive.depth.dx, primitive.depth.dy]
@@ -54,14 +57,18 @@ class _Scanner:
         self.from_origin = self.region[0] - origin_x, self.region[1] - origin_y
         # The depth and the stencil plane: its texel size if it is tested, and whether it is written.
         self.planes = [
-            (Reference(worker.tile.depth, TilePlane), tests.depth_format and LAYOUTS[tests.depth_format].size, tests.state.write),
+            (
+                Reference(worker.tile.depth, TilePlane),
+                tests.depth_format and LAYOUTS[tests.depth_format].size,
+                tests.state.write,
+            ),
             (Reference(worker.tile.stencil, TilePlane), int(tests.has_stencil != 0), depth.changes_stencil(tests)),
         ]
         self.queued = routine.variable(worker.queue.count)
         self.covered, self.passed = routine.register(I32), routine.register(I32)
 
     def _edge(self, edge: Reference) -> tuple[dict[int, Value], Value, Value]:
-        """Its value at each sample of the region's first pixel. Steps are multiples of 256, so flooring loses nothing."""
+        """Its value at each sample of the region's first pixel. Steps are multiples of 256, so flooring is exact."""
         a, b = edge.a, edge.b
         shift = a.to(I64) * self.region[0] + b.to(I64) * self.region[1]
         starts = {
@@ -114,8 +121,12 @@ class _Scanner:
             plane = self.planes[0][0]
             with routine.when((reached & plane.unmeasured).differs(0)):
                 routine.call(worker.port.services.measure_depth, worker, plane, reached)
-            hidden = reached & blocks_hidden(routine, self.key, self.draw, self.depth_plane, self.from_origin, plane.ranges)
-            worker.counters.raster_hiz_blocks_rejected = worker.counters.raster_hiz_blocks_rejected + hidden.apply("ctpop")
+            hidden = reached & blocks_hidden(
+                routine, self.key, self.draw, self.depth_plane, self.from_origin, plane.ranges
+            )
+            worker.counters.raster_hiz_blocks_rejected = worker.counters.raster_hiz_blocks_rejected + hidden.apply(
+                "ctpop"
+            )
             self.blocks.set(reached ^ hidden)
 
     def _scan_half(self, first_x: Value, first_y: Value) -> None:
@@ -126,13 +137,13 @@ class _Scanner:
         for starts, a, b in self.edges:
             lanes, here = a * lane_x + b * lane_y, a * first_x + b * first_y
             outside = {sample: value | lanes + (starts[sample] + here) for sample, value in outside.items()}
-        with routine.when((reduce(Value.__and__, outside.values()) >= 0).any()):
+        with routine.when((reduce(operator.and_, outside.values()) >= 0).any()):
             covered = {sample: value >= 0 for sample, value in outside.items()}
             passed = {sample: self._test(sample, each, x, y, first_x, first_y) for sample, each in covered.items()}
             for total, masks in ((self.covered, covered), (self.passed, passed)):
                 total.set(sum((each.bits().apply("ctpop") for each in masks.values()), total.get()))
             if self.key.queues:
-                with routine.when(reduce(Value.__or__, passed.values()).any()):
+                with routine.when(reduce(operator.or_, passed.values()).any()):
                     self._queue(first_x + self.region[0], first_y + self.region[1], covered, passed)
 
     def _test(self, sample: int, covered: Value, x: Value, y: Value, first_x: Value, first_y: Value) -> Value:
@@ -158,7 +169,7 @@ class _Scanner:
 
         def by_quad(masks: dict[int, Value]) -> Value:
             nibbles = ((mask.bits().spread(WAVE_QUADS) >> shifts & 15) << 4 * sample for sample, mask in masks.items())
-            return reduce(Value.__or__, nibbles)
+            return reduce(operator.or_, nibbles)
 
         alive = by_quad(passed)
         keep = alive.differs(0)

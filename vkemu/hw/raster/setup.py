@@ -147,7 +147,7 @@ def keep(worker: Worker, chunk: Chunk, piece: Slice, number: int, is_front: bool
     primitive.is_front = -1 if is_front else 0
     primitive.depth.value += bias
     primitive.draw = piece.draw
-    primitive.layer = vertices.layer[worker.corners[3 * number]] if pipeline.exports_layer else piece.view
+    primitive.layer = vertices.layer[worker.corners[3 * number]] if pipeline.exports_layer else piece.view_index
     varyings = address_of(chunk.varyings) + chunk.varying_bytes - address_of(primitive)
     for corner in range(3):
         place = worker.corners[3 * number + corner]

@@ -96,7 +96,7 @@ class Pipeline(Struct):
     clip_distances: U8
     exports_layer: U8
     weight: U8  # How much of a chunk's load one primitive is, by how many pieces it could become.
-    depth_path: DepthPath
+    depth_path: U8  # A `DepthPath`.
     writes_aspects: U8  # Bit 0 for depth, and bit 1 for stencil.
     uses_hiz: U8
     per_sample: U8
@@ -120,7 +120,7 @@ class DrawState(Struct):
     pipeline: Pipeline
     draw: packets.Draw
     epoch: U32  # A new subpass or a barrier starts another. A tile's shading is not deferred across that.
-    operation: Operation
+    operation: U8  # An `Operation`.
     source: U8  # The attachments of an operation.
     destination: U8
     texel: Annotated[list[U8], 16]

@@ -56,7 +56,7 @@ class Slice(Struct):
     """Consecutive primitives of one strip or list, in one instance and view of a draw."""
 
     draw: U16
-    view: U16
+    view_index: U16
     instance: U32
     start: U32  # The element at which the strip begins.
     first: U32

@@ -127,7 +127,7 @@ class ContextRegisters(Struct):
 class Progress(Struct):
     """How far the held draw has got."""
 
-    view: I64
+    view_index: I64
     instance: I64
     start: I64  # The current strip's first element, and the one after its last; 0 until that is known.
     end: I64
