@@ -1,6 +1,7 @@
 """The graphics engine: a command processor, the batch that it fills, and the workers that run it."""
 
 import ctypes
+import logging
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -16,6 +17,7 @@ from vkemu.hw.spec.registers import Client, FaultKind
 from vkemu.hw.workers import Workers
 from vkemu.trace import Tracer
 
+_log = logging.getLogger("vkemu")
 _PACKET_BUDGET = 1 << 16
 _DEPTH_PATHS = {
     DepthPath.NO_TEST: "none: neither depth nor stencil is tested",
@@ -75,7 +77,11 @@ class Engine:
         while True:
             stop = self._step_traced(self._tracer) if self._tracer else self._step(_PACKET_BUDGET)
             if stop is Stop.BATCH:
-                self._run_batch()
+                try:
+                    self._run_batch()
+                except Exception:  # Units compile when first used. Were this thread to die, every wait would hang.
+                    _log.exception("the emulated GPU failed")
+                    self.fault["kind"], self.fault["reports"] = FaultKind.HOST_FAILURE, 1
             elif stop is not Stop.BUDGET:
                 return stop
 

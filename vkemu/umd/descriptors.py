@@ -91,7 +91,7 @@ def describe_image(
         slice_count=depth if shape is Shape.VOLUME else len(slices),
         samples=chain.samples,
         swizzle=[to_hardware(Swizzle, each) for each in components],
-        **vars(first),
+        **{name: value for name, value in vars(first).items() if name != "metadata"},
     )
 
 

@@ -39,7 +39,10 @@ def write_chunks(worker: Worker) -> int:
     """Write the chunks that have just been placed."""
     batch = at(worker.batch, Batch)
     buffer, header = batch.parameters, at(address_of(worker.staging), BinnedChunk)
-    while (item := buffer.first_chunk + fetch_and_add(batch.next_item, 1)) < buffer.end_chunk:
+    while True:
+        item = buffer.first_chunk + fetch_and_add(batch.next_item, 1)
+        if item >= buffer.end_chunk:
+            return 0
         chunk = batch.chunks[item]
         own, size = chunk.header, _body_size(chunk)
         if own.primitive_count:
@@ -50,7 +53,6 @@ def write_chunks(worker: Worker) -> int:
             write(buffer.port, buffer.address + chunk.destination, address_of(header), BinnedChunk.SIZE)
             write(buffer.port, buffer.address + chunk.destination + _HEADER_BYTES, address_of(own) + body, size)
             worker.counters.tile_parameter_bytes += BinnedChunk.SIZE + size
-    return 0
 
 
 @kernel

@@ -89,9 +89,10 @@ class _StructClass(types.Dummy):
 
 
 def _name(layout: Layout) -> str:
+    """numba takes types of one name for one type."""
     if isinstance(layout, Array):
         return f"{_name(layout.element)}[]"
-    return layout.code if isinstance(layout, Scalar) else layout.__name__
+    return layout.code if isinstance(layout, Scalar) else f"{layout.__module__}.{layout.__name__}"
 
 
 register_model(_StructClass)(models.OpaqueModel)

@@ -38,6 +38,7 @@ class FaultKind(IntEnum):
     HANG = 8
     ABORTED = 9  # The host powered the device off under running work.
     DIVERGENT_BARRIER = 10
+    HOST_FAILURE = 11  # The emulation itself could not go on, as when a unit does not compile.
 
 
 class Client(IntEnum):
