@@ -91,10 +91,10 @@ class BindCommands(Recording):
                 )
             else:
                 for access in bound.accesses(call, resource, stage):
-                    if len(access.part) < resource.least_bytes:
+                    if len(access.part) < resource.least_bytes and not pipeline._is_robust:
                         report(
                             f"{call}: {pipeline} reads {resource.least_bytes} bytes of {resource.name!r}, but binding "
                             f"{resource.binding} of {bound.set} has {len(access.part)} bytes of {access.resource}. "
-                            "Bind a larger range."
+                            "Bind a larger range, or create the pipeline with robust_buffer_access=True."
                         )
                     yield access

@@ -101,10 +101,15 @@ class Device(ResourceFactory, GraphicsFactory):
 
     @traced
     def create_compute_pipeline(
-        self, shader: ShaderModule | EntryPoint, *, layout: PipelineLayout | None = None, label: str | None = None
+        self,
+        shader: ShaderModule | EntryPoint,
+        *,
+        layout: PipelineLayout | None = None,
+        robust_buffer_access: bool = False,
+        label: str | None = None,
     ) -> ComputePipeline:
-        """Without a `layout`, the shader implies one."""
-        return ComputePipeline(self, shader, layout, label)
+        """Without a `layout`, the shader implies one. With `robust_buffer_access`, buffers may be too short for it."""
+        return ComputePipeline(self, shader, layout, robust_buffer_access, label)
 
     @traced
     def create_command_buffer(self, *, secondary: bool = False, label: str | None = None) -> CommandBuffer:

@@ -96,6 +96,7 @@ class GraphicsFactory:
         blend_constants: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
         logic_op: vk.LogicOp | None = None,
         dynamic_state: Collection[vk.DynamicState] = (),
+        robust_buffer_access: bool = False,
         label: str | None = None,
     ) -> GraphicsPipeline:
         """For a `subpass` of a `render_pass`, or for `rendering`. Without a `layout`, the shaders imply one.
@@ -144,4 +145,4 @@ class GraphicsFactory:
         )
         stages = {Stage.VERTEX: vertex} | ({} if fragment is None else {Stage.FRAGMENT: fragment})
         has_inputs = render_pass is not None and any(each is not None for each in render_pass._inputs[facts.number])
-        return GraphicsPipeline(self, stages, facts, has_inputs, layout, fixed, label)
+        return GraphicsPipeline(self, stages, facts, has_inputs, layout, fixed, robust_buffer_access, label)

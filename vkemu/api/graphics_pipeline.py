@@ -47,9 +47,10 @@ class GraphicsPipeline(Pipeline):
         has_inputs: bool,
         layout: PipelineLayout | None,
         fixed: FixedState,
+        is_robust: bool,
         label: str | None,
     ) -> None:
-        super().__init__(device, _CALL, stages, layout, label)
+        super().__init__(device, _CALL, stages, layout, is_robust, label)
         fragment = self._interfaces.get(Stage.FRAGMENT, Interface())
         if fragment.dual_source:  # Its location 1 is not for the second attachment.
             others = [dataclasses.replace(each, write_mask=ColorComponent(0)) for each in fixed.blends[1:]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, member, switch, usable, whole_number
 from vkemu.api.descriptors import DescriptorBinding, DescriptorSetLayout, PipelineLayout
 from vkemu.api.shader import EntryPoint, ShaderModule
 from vkemu.errors import ValidationError
@@ -30,10 +30,11 @@ class Pipeline(DeviceObject):
         call: str,
         stages: dict[Stage, ShaderModule | EntryPoint],
         layout: PipelineLayout | None,
+        is_robust: bool,
         label: str | None,
     ) -> None:
         super().__init__(device, label)
-        self._call = call
+        self._call, self._is_robust = call, switch(call, "robust_buffer_access", is_robust)
         entries = {stage: each if isinstance(each, EntryPoint) else EntryPoint(each) for stage, each in stages.items()}
         self._modules = {stage: usable(device, call, entry.module, ShaderModule) for stage, entry in entries.items()}
         self._sources, self._interfaces = {stage: entry._source(stage) for stage, entry in entries.items()}, {}
@@ -107,8 +108,13 @@ class Pipeline(DeviceObject):
 
 class ComputePipeline(Pipeline):
     def __init__(
-        self, device: Device, shader: ShaderModule | EntryPoint, layout: PipelineLayout | None, label: str | None
+        self,
+        device: Device,
+        shader: ShaderModule | EntryPoint,
+        layout: PipelineLayout | None,
+        is_robust: bool,
+        label: str | None,
     ) -> None:
-        super().__init__(device, "create_compute_pipeline", {Stage.COMPUTE: shader}, layout, label)
+        super().__init__(device, "create_compute_pipeline", {Stage.COMPUTE: shader}, layout, is_robust, label)
         self.workgroup_size = self._interfaces[Stage.COMPUTE].workgroup_size
         self._bake(None)

@@ -1,4 +1,4 @@
-"""Makes SPIR-V from GLSL with glslang, and from SPIR-V assembly with spirv-as."""
+"""Makes SPIR-V from GLSL with glslang, and from SPIR-V assembly with spirv-as. Optimises it with spirv-opt."""
 
 import re
 import shutil
@@ -10,7 +10,11 @@ from vkemu.errors import InputError
 from vkemu.files import read_text
 
 STAGE_SUFFIXES = frozenset({"vert", "frag", "comp", "geom", "tesc", "tese", "mesh", "task", "rgen", "rchit", "rmiss"})
-_PACKAGES = {"glslangValidator": ("glslang-tools", "glslang"), "spirv-as": ("spirv-tools", "spirv-tools")}
+_PACKAGES = {
+    "glslangValidator": ("glslang-tools", "glslang"),
+    "spirv-as": ("spirv-tools", "spirv-tools"),
+    "spirv-opt": ("spirv-tools", "spirv-tools"),
+}
 _VULKAN_OF_SPIRV = {"1.0": "1.0", "1.1": "1.1", "1.2": "1.1", "1.3": "1.1", "1.4": "1.2", "1.5": "1.2", "1.6": "1.3"}
 _SPIRV_OF_VULKAN = {
     "vulkan1.0": "1.0",
@@ -75,7 +79,19 @@ def assemble_spirv(text: str, environment: str, origin: str, first_line: int = 1
     return spirv
 
 
-def _run(tool: str, options: list[str], name: str, text: str) -> tuple[bytes | None, str]:
+def optimise_spirv(spirv: bytes, flags: list[str], environment: str) -> bytes:
+    """The flags may come from a script, so they can name passes, but no file."""
+    for flag in flags:
+        if not re.fullmatch(r"-Os?|--[a-z][a-z0-9-]*(=[\w:,.-]*)?", flag):
+            raise InputError(f"{flag!r} is not a pass of spirv-opt")
+    options = [f"--target-env=spv{spirv_version(environment)}", *flags]
+    optimised, messages = _run("spirv-opt", options, "shader.spv", spirv)
+    if optimised is None:
+        raise InputError(f"spirv-opt {' '.join(flags)} failed: {' '.join(messages.split())[:300]}")
+    return optimised
+
+
+def _run(tool: str, options: list[str], name: str, source: str | bytes) -> tuple[bytes | None, str]:
     """The tool gets a clean copy under a plain name, so neither the file's encoding nor its path matters."""
     program = shutil.which(tool) or (shutil.which("glslang") if tool == "glslangValidator" else None)
     if program is None:
@@ -85,7 +101,7 @@ def _run(tool: str, options: list[str], name: str, text: str) -> tuple[bytes | N
         )
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "-output")
-        Path(folder, name).write_bytes(text.encode(errors="replace"))
+        Path(folder, name).write_bytes(source.encode(errors="replace") if isinstance(source, str) else source)
         try:
             command = [program, *options, "-o", str(output), name]
             result = subprocess.run(command, cwd=folder, capture_output=True, timeout=_TIME_LIMIT, check=False)

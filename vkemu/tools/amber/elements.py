@@ -26,6 +26,7 @@ class Element:
     components: tuple[Component, ...]
     alignment: int
     format: vk.Format | None = None
+    is_planar: bool = False  # A buffer holds the first component of every element, and then the second.
 
 
 class Member(NamedTuple):
@@ -65,6 +66,10 @@ def element_of(name: str, structs: dict[str, Struct], *, std140: bool = False) -
 def _texel(format: vk.Format) -> Element:
     if packed := re.search(r"PACK(\d+)$", format.name):
         return _vector(np.dtype(f"<u{int(packed[1]) // 8}"), 1, format)
+    if depth := re.fullmatch(r"D(\d+)_(\w+)_S8_UINT", format.name):
+        dtype = np.dtype({"16": "<u2", "24": "<u4", "32": "<f4"}[depth[1]])
+        components = Component(0, dtype), Component(dtype.itemsize, np.dtype("u1"))
+        return Element(dtype.itemsize + 1, components, 1, format, is_planar=True)
     packing, numeric, *more = format.name.split("_")
     widths = re.findall(r"\d+", packing)
     if more:

@@ -57,19 +57,20 @@ def compare_pixels(
     buffer: Buffer, area: tuple[int, int, int, int], color: Sequence[float], tolerances: Sequence[Tolerance]
 ) -> None:
     x, y, width, height = area
-    image, channels = buffer.colors(), min(len(color), len(buffer.element.components))
+    image, channels = buffer.colors(), [each for each in buffer.color_channels() if each < len(color)]
     if x + width > image.shape[1] or y + height > image.shape[0]:
         raise ExpectationError(f"the rectangle {area} leaves {buffer.name}, which is {image.shape[1]}x{image.shape[0]}")
-    actual = image[y : y + height, x : x + width, :channels]
+    actual = image[y : y + height, x : x + width]
     limits = tolerances if len(tolerances) == 4 else [*tolerances, Tolerance(_PIXEL_TOLERANCE)][:1] * 4
     wrong = np.zeros(actual.shape[:2], bool)
-    for channel, limit in enumerate(limits[:channels]):
+    for channel in channels:
+        limit = limits[channel]
         allowed = limit.amount * (abs(actual[..., channel]) / 100 if limit.is_percentage else 1)
         wrong |= ~(abs(actual[..., channel] - color[channel]) <= allowed)
     if wrong.any():
         row, column = np.argwhere(wrong)[0]
         got, wanted = (
-            " ".join(f"{255 * each:g}" for each in values) for values in (actual[row, column], color[:channels])
+            " ".join(f"{255 * values[each]:g}" for each in channels) for values in (actual[row, column], color)
         )
         raise ExpectationError(
             f"{buffer.name} at ({x + column}, {y + row}) is {got}, "

@@ -97,6 +97,7 @@ def _copy(script: Script, reader: Reader) -> Action:
 
     def copy() -> None:
         destination.data, destination.size = source.data.copy(), source.size
+        destination.smaller_levels = dict(source.smaller_levels)
 
     return copy
 
@@ -132,8 +133,10 @@ def _expect(script: Script, reader: Reader) -> Action:
     return partial(expectations.compare_values, buffer, x, relation, [reader.number(), *reader.numbers()], tolerances)
 
 
-def _clear_stencil(script: Script, reader: Reader) -> Action:
-    raise vk.UnsupportedError("stencil")
+def _clear_depth_or_stencil(script: Script, reader: Reader, aspect: str) -> Action:
+    if (pipeline := _graphics(script, reader)).depth is None:
+        raise reader.error(f"{pipeline.name} has no depth_stencil buffer to clear")
+    return SetClearValue(pipeline, aspect, reader.number() if aspect == "depth" else reader.integer())
 
 
 _COMMANDS: dict[str, Callable[[Script, Reader], Action]] = {
@@ -145,6 +148,6 @@ _COMMANDS: dict[str, Callable[[Script, Reader], Action]] = {
     "CLEAR_COLOR": lambda script, reader: SetClearValue(
         _graphics(script, reader), "color", [reader.integer(0, 255) / 255 for _ in range(4)]
     ),
-    "CLEAR_DEPTH": lambda script, reader: SetClearValue(_graphics(script, reader), "depth", reader.number()),
-    "CLEAR_STENCIL": _clear_stencil,
+    "CLEAR_DEPTH": partial(_clear_depth_or_stencil, aspect="depth"),
+    "CLEAR_STENCIL": partial(_clear_depth_or_stencil, aspect="stencil"),
 }

@@ -1,26 +1,24 @@
 """PIPELINE and DERIVE_PIPELINE, and the statements inside them."""
 
+import collections
 import copy
 import dataclasses
+import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from vkemu import api as vk
-from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, WAVE_LANES
+from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SURFACE_SIZE, WAVE_LANES
+from vkemu.tools.amber import parse_state
 from vkemu.tools.amber.elements import element_of
 from vkemu.tools.amber.parse_resources import SWITCH, buffer_named, lower_case, new_name
-from vkemu.tools.amber.script import Attached, Binding, Buffer, Pipeline, Script, convert
+from vkemu.tools.amber.script import Attached, Binding, Buffer, Pipeline, Script, Target, convert
 from vkemu.tools.amber.tokens import Reader, at_line
 
 _KINDS = lower_case(vk.DescriptorType) | {
     name: vk.DescriptorType[name.upper().replace("_DYNAMIC", "") + "_BUFFER" + "_DYNAMIC" * ("dynamic" in name)]
     for name in ("uniform", "storage", "uniform_dynamic", "storage_dynamic")
-}
-_BLEND_OPS = lower_case(vk.BlendOp) | {
-    "substract": vk.BlendOp.SUBTRACT,
-    "reverse_substract": vk.BlendOp.REVERSE_SUBTRACT,
 }
 
 
@@ -42,6 +40,7 @@ def _pipeline(script: Script, reader: Reader) -> None:
 def _derive(script: Script, reader: Reader) -> None:
     name, parent = new_name(reader, script.pipelines), pipeline_named(script, reader.expect("FROM"))
     own = {each: copy.copy(getattr(parent, each)) for each in ("shaders", "colors", "vertices")}
+    own |= {"state": copy.deepcopy(parent.state), "resolves": []}
     bindings = {place: each for place, each in parent.bindings.items() if each.buffers}
     _fill(
         script,
@@ -59,17 +58,36 @@ def _fill(script: Script, reader: Reader, pipeline: Pipeline) -> None:
         raise reader.error(
             f"the {pipeline.kind} pipeline {pipeline.name} has the shaders [{', '.join(sorted(stages))}]"
         )
-    if pipeline.kind == "graphics":
-        if not pipeline.colors:
-            pipeline.colors[0] = script.buffers.get("framebuffer") or Buffer(
-                "framebuffer", element_of("B8G8R8A8_UNORM", {})
-            )
-        if sorted(pipeline.colors) != list(range(len(pipeline.colors))):
-            raise reader.error(f"the colour locations of {pipeline.name} have a gap")
-        for buffer in pipeline.attachments:
-            buffer.size = pipeline.size
-            buffer.resize(pipeline.size[0] * pipeline.size[1])
+    if sorted(pipeline.colors) != list(range(len(pipeline.colors))):
+        raise reader.error(f"the colour locations of {pipeline.name} have a gap")
+    if len(pipeline.resolves) > len(pipeline.colors):
+        raise reader.error(f"{pipeline.name} has more resolve targets than colour attachments")
+    _size_attachments(pipeline)
     script.pipelines[pipeline.name] = pipeline
+
+
+def _size_attachments(pipeline: Pipeline) -> None:
+    for buffer, level in pipeline.attachments:
+        buffer.size = tuple(side << level for side in pipeline.size)
+        buffer.resize(math.prod(buffer.size))
+
+
+def complete_attachments(script: Script) -> None:
+    """Once the whole script is read: give the pipelines that bind no colour their default, and compare sizes."""
+    pipelines = [each for each in script.pipelines.values() if each.kind == "graphics"]
+    unnamed = collections.defaultdict[object, Buffer](lambda: Buffer("framebuffer", element_of("B8G8R8A8_UNORM", {})))
+    for pipeline in pipelines:
+        if not pipeline.colors:
+            pipeline.colors[0] = Target(script.buffers.get("framebuffer") or unnamed[pipeline.size])
+            with at_line(pipeline.line):
+                _size_attachments(pipeline)
+    for pipeline in pipelines:
+        for buffer, level in pipeline.attachments:
+            if buffer.size != tuple(side << level for side in pipeline.size):
+                raise vk.InputError(
+                    f"line {pipeline.line}: {pipeline.name} is {pipeline.size[0]}x{pipeline.size[1]}, but shares "
+                    f"{buffer.name} with a pipeline of another FRAMEBUFFER_SIZE"
+                )
 
 
 def _attach(script: Script, reader: Reader, pipeline: Pipeline) -> None:
@@ -117,13 +135,15 @@ def _bind_outside_sets(reader: Reader, pipeline: Pipeline, buffer: Buffer) -> No
         case "push_constant":
             pipeline.push_constants = buffer
         case "depth_stencil":
-            pipeline.depth = buffer
+            pipeline.depth = Target(buffer)
         case "color":
-            pipeline.colors[reader.expect("LOCATION").integer(0, 7)] = buffer
-            if reader.option("BASE_MIP_LEVEL", 0) or buffer.mip_levels > 1:
-                refuse(feature="drawing to mip levels from a script")
+            location = reader.expect("LOCATION").integer(0, 7)
+            level = (
+                reader.integer(0, min(buffer.mip_levels, MAX_MIP_LEVELS) - 1) if reader.accept("BASE_MIP_LEVEL") else 0
+            )
+            pipeline.colors[location] = Target(buffer, level)
         case "resolve":
-            refuse(feature="multisampling")
+            pipeline.resolves.append(Target(buffer))
         case _:
             raise reader.error(f"a buffer cannot be bound as {role!r}")
 
@@ -151,46 +171,6 @@ def _vertex_data(script: Script, reader: Reader, pipeline: Pipeline) -> None:
     ]
 
 
-def _viewport(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    corner, size = (reader.number(), reader.number()), (reader.expect("SIZE").number(), reader.number())
-    depths = [
-        reader.number() if reader.accept(keyword) else default
-        for keyword, default in (("MIN_DEPTH", 0), ("MAX_DEPTH", 1))
-    ]
-    pipeline.viewport = *corner, *size, *depths
-
-
-def _depth(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    switches, compare_op = {}, vk.CompareOp.ALWAYS
-    for _ in reader.block():
-        if reader.accept("COMPARE_OP"):
-            compare_op = reader.choice(lower_case(vk.CompareOp))
-        elif reader.accept("BOUNDS"):  # Amber never turns the bounds test on.
-            reader.expect("min").number()
-            reader.expect("max").number()
-        elif reader.accept("BIAS"):
-            if any(reader.expect(each).number() for each in ("constant", "clamp", "slope")):
-                refuse(feature="depth bias")
-        else:
-            name = reader.keyword("TEST", "WRITE", "CLAMP")
-            switches[name] = reader.choice(SWITCH)
-    if switches.get("CLAMP"):
-        refuse(feature="depth clamping")
-    pipeline.depth_test = (
-        vk.DepthTest(compare_op=compare_op, write=switches.get("WRITE", False)) if switches.get("TEST") else None
-    )
-
-
-def _blend(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    one, zero = vk.BlendFactor.ONE, vk.BlendFactor.ZERO
-    state: dict[str, Any] = {"src_color": one, "src_alpha": one, "dst_color": zero, "dst_alpha": zero}
-    names = {f"{each.upper()}_FACTOR": each for each in state} | {"COLOR_OP": "color_op", "ALPHA_OP": "alpha_op"}
-    for _ in reader.block():
-        name = reader.choice(names)
-        state[name] = reader.choice(_BLEND_OPS) if name.endswith("_op") else reader.choice(lower_case(vk.BlendFactor))
-    pipeline.blend = vk.Blend(**state)
-
-
 def _subgroup(script: Script, reader: Reader, pipeline: Pipeline) -> None:
     """Subgroups always have one size, and fill in order, so the switches have nothing to change."""
     reader.choice(script.shaders, "the name of a shader")
@@ -202,11 +182,14 @@ def _subgroup(script: Script, reader: Reader, pipeline: Pipeline) -> None:
 
 
 def _optimisation(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    """The flags are for spirv-opt, and must not change a valid shader's results. Accesses are robust here anyway."""
-    reader.choice(script.shaders, "the name of a shader")
+    shader, flags = reader.choice(script.shaders, "the name of a shader"), []
+    attached = pipeline.shaders.get(shader.stage)
+    if attached is None or attached.shader is not shader:
+        raise reader.error(f"{shader.name} is not attached to {pipeline.name}")
     for _ in reader.block():
         while reader.peek():
-            reader.word()
+            flags.append(reader.word())
+    pipeline.shaders[shader.stage] = attached._replace(optimisations=flags)
 
 
 def _framebuffer_size(script: Script, reader: Reader, pipeline: Pipeline) -> None:
@@ -214,12 +197,13 @@ def _framebuffer_size(script: Script, reader: Reader, pipeline: Pipeline) -> Non
 
 
 def _index_data(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    pipeline.indices = buffer_named(script, reader)
-
-
-def _polygon_mode(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    if not reader.accept("fill"):
-        refuse(feature=f"the polygon mode {reader.word('a mode')}")
+    pipeline.indices = buffer = buffer_named(script, reader)
+    if [each.dtype.kind in "ui" for each in buffer.element.components] != [True] or buffer.element.size not in (
+        1,
+        2,
+        4,
+    ):
+        raise reader.error(f"the indices in {buffer.name} must be uint8, uint16 or uint32")
 
 
 _SETTINGS: dict[str, Callable[[Script, Reader, Pipeline], None]] = {
@@ -228,13 +212,8 @@ _SETTINGS: dict[str, Callable[[Script, Reader, Pipeline], None]] = {
     "VERTEX_DATA": _vertex_data,
     "INDEX_DATA": _index_data,
     "FRAMEBUFFER_SIZE": _framebuffer_size,
-    "VIEWPORT": _viewport,
-    "DEPTH": _depth,
-    "BLEND": _blend,
     "SUBGROUP": _subgroup,
     "SHADER_OPTIMIZATION": _optimisation,
-    "POLYGON_MODE": _polygon_mode,
-    "STENCIL": lambda *_: refuse(feature="stencil"),
-    "PATCH_CONTROL_POINTS": lambda *_: refuse(feature="tessellation"),
+    **parse_state.SETTINGS,
 }
 STATEMENTS: dict[str, Callable[[Script, Reader], None]] = {"PIPELINE": _pipeline, "DERIVE_PIPELINE": _derive}

@@ -9,12 +9,14 @@ import numpy as np
 
 from vkemu import api as vk
 from vkemu.files import read_bytes, read_text
+from vkemu.hw.spec.limits import MAX_SAMPLES
 from vkemu.tools.amber.elements import Element, Member, Struct, element_of
 from vkemu.tools.amber.script import MAX_BUFFER_BYTES, Buffer, Script, convert
 from vkemu.tools.amber.tokens import Number, Reader
 
 Named = TypeVar("Named", bound=Enum)
 SWITCH = {"on": True, "off": False}
+_MOST_SAMPLES_IN_VULKAN = 64
 
 
 def lower_case(kind: type[Named]) -> dict[str, Named]:
@@ -40,7 +42,7 @@ def _element(script: Script, reader: Reader) -> Element:
 def _buffer(script: Script, reader: Reader) -> None:
     """BUFFER and IMAGE differ only in which of the options they usually have."""
     name, element, sides, levels, count = new_name(reader, script.buffers), None, dict[str, int](), 1, 0
-    dimensions = 0
+    dimensions, samples = 0, 1
     while reader.peek() and reader.peek() not in ("DATA", "FILL", "SERIES_FROM", "FILE"):
         match option := reader.word():
             case "DATA_TYPE" | "FORMAT":
@@ -54,14 +56,17 @@ def _buffer(script: Script, reader: Reader) -> None:
             case "MIP_LEVELS":
                 levels = reader.integer(1)
             case "SAMPLES":
-                if reader.integer(1) > 1:
-                    raise vk.UnsupportedError("multisampling")
+                samples = reader.integer(1, _MOST_SAMPLES_IN_VULKAN)
+                if samples > MAX_SAMPLES:
+                    raise vk.UnsupportedError(f"{samples} samples")
             case _:
                 raise reader.error(f"unexpected {option!r}")
     if element is None:
         raise reader.error(f"{name} needs a DATA_TYPE or a FORMAT")
-    size = tuple(sides.get(side, 1) for side in ("WIDTH", "HEIGHT", "DEPTH")[: dimensions or len(sides)])
-    script.buffers[name] = buffer = Buffer(name, element, size, levels)
+    size = tuple(
+        sides.get(side, 1) for side in ("WIDTH", "HEIGHT", "DEPTH")[: dimensions or max(len(sides), 2 * bool(sides))]
+    )
+    script.buffers[name] = buffer = Buffer(name, element, size, levels, samples)
     buffer.resize(math.prod(size) if size else count)
     _initialise(script, reader, buffer)
     if size and buffer.count != math.prod(size):
@@ -132,9 +137,9 @@ def _sampler(script: Script, reader: Reader) -> None:
             case "COMPARE":
                 reader.choice(SWITCH)  # The shader's instruction decides whether to compare.
             case "BORDER_COLOR":
-                reader.word("a colour")  # It matters only to an address mode that the device refuses.
+                options["border_color"] = reader.choice(lower_case(vk.BorderColor))
             case "UNNORMALIZED_COORDS":
-                raise vk.UnsupportedError("unnormalised coordinates")
+                options |= {"unnormalized_coordinates": True, "min_lod": 0.0, "max_lod": 0.0}
             case _:
                 raise reader.error(f"unexpected {option!r}")
     script.samplers[name] = options | {"label": name}

@@ -40,6 +40,7 @@ def parse(path: Path, environment: str) -> Script:
                 reader.choice(declarations)(script, reader)
             else:
                 script.commands.append(parse_commands.command(script, reader))
+    parse_pipelines.complete_attachments(script)
     return script
 
 
@@ -70,4 +71,4 @@ def _shader(script: Script, reader: Reader, environment: str) -> None:
             return glsl.assemble_spirv(text, environment, str(origin), first_line)
         return glsl.compile_glsl_text(text, stage, environment, origin, first_line)
 
-    script.shaders[name] = Shader(name, stage, line, cache(build))
+    script.shaders[name] = Shader(name, stage, line, environment, cache(build))

@@ -10,7 +10,8 @@ import numpy as np
 from vkemu import api as vk
 from vkemu.tools.amber.script import Action, Clear, Command, Dispatch, Draw, Pipeline, Repeat, Script, SetClearValue
 from vkemu.tools.amber.tokens import at_line
-from vkemu.tools.amber.transfers import Transfers, format_of
+from vkemu.tools.amber.transfers import Images, Transfers, format_of, snapshot
+from vkemu.tools.glsl import optimise_spirv
 
 _PUSH_CONSTANT_BYTES = 256
 _CORNERS = vk.VertexBinding(8, [vk.VertexAttribute(0, vk.Format.R32G32_SFLOAT)])
@@ -22,7 +23,12 @@ class Runner:
         self._stages: dict[Pipeline, dict[str, vk.EntryPoint]] = {}
         self._layouts: dict[Pipeline, vk.PipelineLayout] = {}
         self._built: dict[object, vk.Pipeline] = {}
-        self._clear_values: dict[Pipeline, dict[str, Any]] = defaultdict(lambda: {"color": [0, 0, 0, 0], "depth": 1})
+        self._clear_values: dict[Pipeline, dict[str, Any]] = defaultdict(
+            lambda: {"color": [0, 0, 0, 0], "depth": 1, "stencil": 0}
+        )
+        self._vertices: dict[Pipeline, list[vk.Buffer]] = {}
+        self._indices: dict[Pipeline, vk.Buffer] = {}
+        self._images = Images(device, script)
         for pipeline in script.pipelines.values():
             self._prepare(pipeline)
 
@@ -51,9 +57,10 @@ class Runner:
 
     def _prepare(self, pipeline: Pipeline) -> None:
         device, self._stages[pipeline] = self._device, {}
-        for stage, (shader, name, constants) in pipeline.shaders.items():
+        for stage, (shader, name, constants, flags) in pipeline.shaders.items():
             spirv = shader.spirv()  # Its errors have the file and the line already.
             with at_line(shader.line):
+                spirv = optimise_spirv(spirv, list(flags), shader.environment) if flags else spirv
                 module = device.create_shader_module(spirv, label=shader.name)
             self._stages[pipeline][stage] = vk.EntryPoint(module, name, specialization=constants)
         with at_line(pipeline.line):
@@ -68,13 +75,15 @@ class Runner:
             )
             if pipeline.kind == "compute":
                 self._built[pipeline] = device.create_compute_pipeline(
-                    self._stages[pipeline]["comp"], layout=layout, label=pipeline.name
+                    self._stages[pipeline]["comp"], layout=layout, robust_buffer_access=True, label=pipeline.name
                 )
+            elif pipeline.indices:
+                self._indices[pipeline] = snapshot(device, pipeline.indices, vk.BufferUsage.INDEX_BUFFER)
 
     @contextmanager
     def _submission(self) -> Iterator[tuple[vk.CommandBuffer, Transfers]]:
         with self._device.create_command_buffer().record() as commands:
-            transfers = Transfers(commands)
+            transfers = Transfers(commands, self._images)
             yield commands, transfers
             transfers.record_read_back()
         self._device.queue.submit(commands).wait()
@@ -87,31 +96,39 @@ class Runner:
             offsets += binding.dynamic_offsets
         commands.bind_pipeline(built)
         commands.bind_descriptor_sets(*sets, dynamic_offsets=offsets)
-        if pipeline.push_constants:
-            commands.push_constants(np.pad(data := pipeline.push_constants.data, (0, -data.size % 4)))
+        data = pipeline.push_constants.data if pipeline.push_constants else np.zeros(4, np.uint8)
+        commands.push_constants(np.pad(data, (0, -data.size % 4)))
 
     def _framebuffer(self, transfers: Transfers, pipeline: Pipeline, load_op: vk.AttachmentLoadOp) -> vk.Framebuffer:
-        general = vk.ImageLayout.GENERAL
+        general, views = vk.ImageLayout.GENERAL, [transfers.attachment(*each) for each in pipeline.attachments]
         attachments = [
-            vk.Attachment(format_of(each), load_op=load_op, initial_layout=general, final_layout=general)
-            for each in pipeline.attachments
+            vk.Attachment(
+                view.format, samples=view.image.samples, load_op=load_op, initial_layout=general, final_layout=general
+            )
+            for view in views
         ]
-        views = [transfers.view(each) for each in pipeline.attachments]
-        return self._device.create_framebuffer(self._device.create_render_pass(attachments), views)
+        in_sets = {buffer for binding in pipeline.bindings.values() for buffer in binding.buffers}
+        references: list[vk.AttachmentReference | None] = [
+            vk.AttachmentReference(index, general if each.buffer in in_sets else None)
+            for index, each in enumerate(pipeline.attachments)
+        ]
+        count = len(pipeline.colors)
+        resolves = references[len(references) - len(pipeline.resolves) :] + [None] * count
+        subpass = vk.Subpass(
+            colors=references[:count], depth_stencil=pipeline.depth and references[count], resolves=resolves[:count]
+        )
+        render_pass = self._device.create_render_pass(attachments, subpasses=[subpass], label=pipeline.name)
+        return self._device.create_framebuffer(render_pass, views, label=pipeline.name)
 
     def _clear(self, pipeline: Pipeline) -> None:
         given = self._clear_values[pipeline]
-        as_bits = (
-            np.array(given["color"], np.float32).view(np.uint32).tolist()
-        )  # What Amber gives an integer attachment.
+        as_bits = np.float32(given["color"]).view(np.uint32).tolist()  # What Amber gives an integer attachment.
         values = [
-            given["depth"]
-            if each is pipeline.depth
-            else as_bits
-            if format_of(each).name.endswith("INT")
-            else given["color"]
-            for each in pipeline.attachments
+            as_bits if "INT" in format_of(pipeline.colors[location].buffer).name else given["color"]
+            for location in range(len(pipeline.colors))
         ]
+        if pipeline.depth:
+            values.append((given["depth"], given["stencil"]))
         with self._submission() as (commands, transfers):
             framebuffer = self._framebuffer(transfers, pipeline, vk.AttachmentLoadOp.CLEAR)
             commands.pipeline_barrier(vk.MemoryBarrier())
@@ -128,23 +145,27 @@ class Runner:
                 layout=self._layouts[pipeline],
                 vertex_bindings=[binding for _, binding in pipeline.vertices] if draw.corners is None else [_CORNERS],
                 topology=draw.topology,
-                depth_test=pipeline.depth_test,
-                blend=pipeline.blend,
+                robust_buffer_access=True,
                 label=pipeline.name,
+                **pipeline.state.arguments(),
             )
         return self._built[key]
+
+    def _vertex_buffers(self, draw: Draw) -> list[vk.Buffer]:
+        """As in Amber, a pipeline keeps the vertices that it had at its first draw."""
+        pipeline, usage = draw.pipeline, vk.BufferUsage.VERTEX_BUFFER
+        if draw.corners is not None:
+            return [self._device.create_buffer(data=draw.corners, usage=usage)]
+        if pipeline not in self._vertices:
+            self._vertices[pipeline] = [snapshot(self._device, source, usage) for source, _ in pipeline.vertices]
+        return self._vertices[pipeline]
 
     def _draw(self, draw: Draw) -> None:
         pipeline = draw.pipeline
         with self._submission() as (commands, transfers):
             framebuffer = self._framebuffer(transfers, pipeline, vk.AttachmentLoadOp.LOAD)
             self._bind(commands, transfers, pipeline, self._graphics_pipeline(draw, framebuffer.render_pass))
-            if draw.corners is None:
-                commands.bind_vertex_buffers(*(transfers.buffer(source) for source, _ in pipeline.vertices))
-            else:
-                commands.bind_vertex_buffers(
-                    self._device.create_buffer(data=draw.corners, usage=vk.BufferUsage.VERTEX_BUFFER)
-                )
+            commands.bind_vertex_buffers(*self._vertex_buffers(draw))
             if pipeline.viewport:
                 *area, near, far = pipeline.viewport
                 commands.set_viewport(*area, min_depth=near, max_depth=far)
@@ -152,9 +173,8 @@ class Runner:
             instances = {"instance_count": draw.instance_count, "first_instance": draw.first_instance}
             with commands.render_pass(framebuffer):
                 if draw.indexed and pipeline.indices:
-                    if (name := f"UINT{8 * pipeline.indices.element.size}") not in vk.IndexType.__members__:
-                        raise vk.UnsupportedError(f"indices of type {name}")
-                    commands.bind_index_buffer(transfers.buffer(pipeline.indices), index_type=vk.IndexType[name])
+                    index_type = vk.IndexType[f"UINT{8 * pipeline.indices.element.size}"]
+                    commands.bind_index_buffer(self._indices[pipeline], index_type=index_type)
                     commands.draw_indexed(draw.vertex_count, vertex_offset=draw.first, **instances)
                 else:
                     commands.draw(draw.vertex_count, first_vertex=draw.first, **instances)

@@ -40,7 +40,9 @@ class Buffer:
     element: Element
     size: tuple[int, ...] = ()  # Its sides, if it has any.
     mip_levels: int = 1
+    samples: int = 1
     data: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
+    smaller_levels: dict[int, NDArray[np.uint8]] = field(default_factory=dict)  # Those that a command has written.
 
     @property
     def count(self) -> int:
@@ -55,6 +57,10 @@ class Buffer:
     def components(self) -> list[NDArray[Any]]:
         """For each component, a view of it in every element."""
         data = self.data if self.count else np.zeros(self.element.size, np.uint8)
+        if self.element.is_planar:
+            return [
+                np.ndarray(self.count, dtype, data, offset * self.count) for offset, dtype in self.element.components
+            ]
         return [
             np.ndarray(self.count, dtype, data, offset, self.element.size) for offset, dtype in self.element.components
         ]
@@ -65,15 +71,24 @@ class Buffer:
         for index, view in enumerate(self.components()):
             view[: len(numbers[index::step])] = convert(numbers[index::step], view.dtype)
 
+    def color_channels(self) -> list[int]:
+        """Which of red, green, blue and alpha it has."""
+        layout = formats.LAYOUTS[self._texel_format()]
+        return [] if layout.is_depth or layout.is_stencil else sorted(each.component for each in layout.channels)
+
     def colors(self, *, decode_srgb: bool = True) -> NDArray[np.float64]:
-        """Rows of RGBA."""
+        """Rows of RGBA. Depth is red."""
+        name, views = self._texel_format().name, self.components()[: 1 if self.element.is_planar else None]
+        texels = np.stack(views, -1).reshape(-1, (*self.size, max(self.count, 1))[0], len(views))
+        return formats.unpack(formats.TexelFormat[name if decode_srgb else name.replace("SRGB", "UNORM")], texels)
+
+    def _texel_format(self) -> formats.TexelFormat:
         name = self.element.format.name if self.element.format else ""
+        if self.element.is_planar:
+            name = name.removesuffix("_S8_UINT").replace("D24_UNORM", "X8_D24_UNORM_PACK32")
         if name not in formats.TexelFormat.__members__:
             raise vk.UnsupportedError(f"reading pixels of {name or self.name}")
-        texels = np.stack(self.components(), -1).reshape(
-            -1, (*self.size, max(self.count, 1))[0], len(self.element.components)
-        )
-        return formats.unpack(formats.TexelFormat[name if decode_srgb else name.replace("SRGB", "UNORM")], texels)
+        return formats.TexelFormat[name]
 
 
 @dataclass(eq=False)
@@ -81,6 +96,7 @@ class Shader:
     name: str
     stage: str
     line: int
+    environment: str
     spirv: Callable[[], bytes]  # Only the shaders that are attached get compiled.
 
 
@@ -88,6 +104,7 @@ class Attached(NamedTuple):
     shader: Shader
     entry_point: str
     specialization: dict[int, bytes]
+    optimisations: Sequence[str] = ()  # Flags for spirv-opt.
 
 
 @dataclass
@@ -101,6 +118,36 @@ class Binding:
     base_mip_level: int = 0
 
 
+class Target(NamedTuple):
+    buffer: Buffer
+    level: int = 0
+
+
+@dataclass
+class FixedFunction:
+    """What a pipeline's state blocks have set. The dictionaries are arguments of the API's classes."""
+
+    polygon_mode: vk.PolygonMode = vk.PolygonMode.FILL
+    tests_depth: bool = False
+    depth: dict[str, Any] = field(default_factory=lambda: {"compare_op": vk.CompareOp.ALWAYS, "write": False})
+    depth_clamp: bool = False
+    depth_bias: vk.DepthBias | None = None
+    tests_stencil: bool = False
+    stencil: dict[str, dict[str, Any]] = field(default_factory=lambda: {"front": {}, "back": {}})
+    blend: dict[str, Any] = field(default_factory=dict)
+
+    def arguments(self) -> dict[str, Any]:
+        """For `create_graphics_pipeline`."""
+        return {
+            "polygon_mode": self.polygon_mode,
+            "depth_test": vk.DepthTest(**self.depth) if self.tests_depth else None,
+            "depth_clamp": self.depth_clamp,
+            "depth_bias": self.depth_bias,
+            "stencil_test": [vk.StencilTest(**face) for face in self.stencil.values()] if self.tests_stencil else None,
+            "blend": vk.Blend(**self.blend) if self.blend else None,
+        }
+
+
 @dataclass(eq=False)
 class Pipeline:
     name: str
@@ -111,16 +158,17 @@ class Pipeline:
     push_constants: Buffer | None = None
     size: tuple[int, int] = (250, 250)
     viewport: tuple[float, ...] | None = None
-    colors: dict[int, Buffer] = field(default_factory=dict)
-    depth: Buffer | None = None
+    colors: dict[int, Target] = field(default_factory=dict)
+    depth: Target | None = None
+    resolves: list[Target] = field(default_factory=list)
     vertices: list[tuple[Buffer, vk.VertexBinding]] = field(default_factory=list)
     indices: Buffer | None = None
-    depth_test: vk.DepthTest | None = None
-    blend: vk.Blend | None = None
+    state: FixedFunction = field(default_factory=FixedFunction)
 
     @property
-    def attachments(self) -> list[Buffer]:
-        return [self.colors[location] for location in sorted(self.colors)] + ([self.depth] if self.depth else [])
+    def attachments(self) -> list[Target]:
+        colors = [self.colors[location] for location in sorted(self.colors)]
+        return [*colors, *([self.depth] if self.depth else []), *self.resolves]
 
 
 class Dispatch(NamedTuple):
