@@ -7,6 +7,7 @@ import pytest
 
 import vkemu as vk
 from tests import oracle
+from tests.studio import PROFILES, open_studio
 from vkemu import rhi
 from vkemu.tools.glsl import compile_glsl
 
@@ -62,6 +63,12 @@ def device():
 @pytest.fixture
 def renderer(device):
     return rhi.Renderer(device)
+
+
+@pytest.fixture(params=PROFILES)
+def studio(request, glsl):
+    with open_studio(glsl, request.param) as created:
+        yield created
 
 
 @pytest.fixture
