@@ -84,7 +84,7 @@ def test_secondaries_run_in_order_and_share_no_state_with_their_caller(studio):
         commands.execute_commands(clearing, corner, everywhere, secondary(studio, id, **inside), everywhere, corner)
         commands.bind_pipeline(plain)
         paint(commands, (18, 30, 20, 4), 3)
-        del corner, clearing, adding
+        del corner, clearing
         gc.collect()
     assert_array_equal(studio.read(framebuffer.views[0]), filled(0))
     assert_array_equal(studio.read(framebuffer.views[1]), filled(25, (0, 0, 20, 18, 27), (18, 30, 20, 4, 3)))

@@ -319,11 +319,9 @@ def test_dynamic_rendering_of_stencil_alone_leaves_depth_as_it_is(studio):
     pipeline = studio.pipeline(
         rendering=vk.RenderingFormats(stencil=DEPTH_STENCIL), depth_test=vk.DepthTest(), stencil_test=REPLACE
     )
-    with studio.commands() as commands:
-        with commands.rendering(
-            stencil=vk.RenderingAttachment(view, layout=Layout.GENERAL, clear_value=2), area=(0, 0, 30, 36)
-        ):
-            commands.bind_pipeline(pipeline)
-            commands.set_viewport(*WHOLE)
-            paint(commands, (20, 5, 20, 5))
+    stencil = vk.RenderingAttachment(view, layout=Layout.GENERAL, clear_value=2)
+    with studio.commands() as commands, commands.rendering(stencil=stencil, area=(0, 0, 30, 36)):
+        commands.bind_pipeline(pipeline)
+        commands.set_viewport(*WHOLE)
+        paint(commands, (20, 5, 20, 5))
     assert_array_equal(studio.depth_and_stencil(view), (filled(0.25), filled(1, (0, 0, 30, 36, 2), (20, 5, 10, 5, 9))))
