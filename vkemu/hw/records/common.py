@@ -32,6 +32,8 @@ class RoutineKind(IntEnum):
     RESOLVE = 16  # ResolveKey
     UNIT = 17  # A `Unit`
     TEXTURE = 7  # TextureKey
+    BLOCK_DECODER = 32  # DecoderKey. This one is a unit, too large to compile before it is needed.
+    BLITTER = 33  # Header, with only the opcode.
 
 
 class Unit(IntEnum):

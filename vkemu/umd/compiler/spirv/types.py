@@ -21,9 +21,16 @@ MAX_SCALARS = 1 << 16
 
 
 class ImageTraits(NamedTuple):
-    dimension: str  # 1D, 2D, 3D or Buffer
+    dimension: str  # 1D, 2D, 3D, Cube, Buffer or SubpassData
     arrayed: bool
     storage: bool
+    multisampled: bool
+    texels: str  # float, int or uint
+
+    @property
+    def name(self) -> str:
+        """As GLSL's types end, such as 2DMSArray."""
+        return self.dimension + "MS" * self.multisampled + "Array" * self.arrayed
 
 
 @dataclass(eq=False)
@@ -64,7 +71,7 @@ class Type:
             raise ValueError(f"a {self.kind} has no elements")
         return self.children[0]
 
-    @property
+    @cached_property
     def scalar(self) -> Type:
         """What a vector or a matrix is made of; any other type itself."""
         return self.element.scalar if self.kind in ("vector", "matrix") else self
