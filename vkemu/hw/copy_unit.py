@@ -2,16 +2,18 @@
 
 from typing import Annotated
 
+from vkemu.hw.backend.blocks import fill_block
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, share, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, write
-from vkemu.hw.records.common import STAGING_BYTES, Port, RoutineKind
+from vkemu.hw.records.common import STAGING_BYTES, Bytes, Port, RoutineKind
 from vkemu.hw.records.graphics import CommandProcessor
+from vkemu.hw.spec.compression import BLOCK_TEXELS, CLEAR_TEXEL_BYTES, STATE_MASK, BlockState
 from vkemu.hw.spec.layout import U32, Struct
 from vkemu.hw.spec.packet import Header
 from vkemu.hw.spec.state import Surface
 from vkemu.hw.spec.tiling import TILE_SIZE, column_index, padded_texels, row_index
 from vkemu.hw.spec.transfer_packets import UPDATE_BYTES, ClearSurface, CopyBuffer, CopySurface, FillBuffer, UpdateBuffer
-from vkemu.hw.surfaces import element_size
+from vkemu.hw.surfaces import element_size, is_drawable
 
 share(column_index, padded_texels, row_index)
 
@@ -59,8 +61,23 @@ def _tile_address(surface: Surface, x: int, y: int) -> int:
 
 @kernel
 def _read_tiles(port: Port, surface: Surface, x: int, y: int, host: int, size: int) -> None:
-    """Whole tiles along a row, from the one at (x, y) on. Every read of a surface comes through here."""
-    read(port, _tile_address(surface, x, y), host, size)
+    """Whole tiles along a row, from the one at (x, y) on. The space after them holds their metadata for a moment."""
+    address, texel, entries = _tile_address(surface, x, y), element_size(surface.format), host + size
+    read(port, address, host, size)
+    if not surface.compressed:
+        return
+    block_size, clear_texel = (
+        BLOCK_TEXELS * texel,
+        surface.address + padded_texels(surface.width, surface.height) * texel,
+    )
+    first_entry = clear_texel + CLEAR_TEXEL_BYTES + (address - surface.address) // block_size * surface.metadata
+    read(port, first_entry, entries, size // block_size * surface.metadata)
+    for index in range(size // block_size):
+        state, block = at(entries, Bytes).items[index * surface.metadata] & STATE_MASK, host + index * block_size
+        if state == BlockState.CLEARED.value:
+            read(port, clear_texel, block, texel)
+        if state:
+            fill_block(block, block, texel)
 
 
 @kernel
@@ -95,7 +112,7 @@ def _copy_strip(processor: CommandProcessor, packet: CopySurface, strip_x: int, 
 def _copy_surface(processor: CommandProcessor, packet: CopySurface) -> int:
     surface, rectangle = packet.surface, packet.rectangle
     is_inside = rectangle.left < rectangle.right <= surface.width and rectangle.bottom <= surface.height
-    if not (is_inside and element_size(surface.format)):
+    if not (is_inside and element_size(surface.format)) or (surface.compressed and not is_drawable(surface)):
         return 0
     for strip_y in range(rectangle.top & -TILE_SIZE, rectangle.bottom, TILE_SIZE):
         for strip_x in range(rectangle.left & -TILE_SIZE, rectangle.right, _STRIP_WIDTH):

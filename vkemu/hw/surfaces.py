@@ -4,10 +4,9 @@ import numpy as np
 
 from vkemu.hw.jit.kernel import kernel, share
 from vkemu.hw.spec.compression import Metadata, slice_bytes
-from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
-from vkemu.hw.spec.state import Rectangle, Surface
+from vkemu.hw.spec.state import Surface
 from vkemu.hw.spec.tiling import padded_texels
 
 share(padded_texels, slice_bytes)
@@ -35,21 +34,6 @@ def block_side(texel_format: int) -> int:
 def texel_size(texel_format: int) -> int:
     """0 for a value that is no format of a surface that the back end can draw to."""
     return int(_TEXEL_SIZES[texel_format & 255])
-
-
-@kernel
-def surface_size(surface: Surface) -> int:
-    return int(padded_texels(surface.width, surface.height)) * texel_size(surface.format)
-
-
-@kernel
-def contains(surface: Surface, rectangle: Rectangle) -> bool:
-    """Whether the surface is legal, and the rectangle lies in it."""
-    return (
-        0 < surface_size(surface) <= MAX_RESOURCE_BYTES
-        and rectangle.right <= surface.width <= MAX_SURFACE_SIZE
-        and rectangle.bottom <= surface.height <= MAX_SURFACE_SIZE
-    )
 
 
 @kernel

@@ -12,6 +12,7 @@ def begin_item(worker: Worker, batch: Batch, client: int) -> None:
     core = worker.core
     worker.port.client = client
     worker.port.page_table = core.port.page_table = batch.page_table
+    core.layer = core.plane_count = 0
     core.item += 1 << 32
     if core.item < 0:  # Item numbers start again, so old tags could match.
         core.item = 1 << 32

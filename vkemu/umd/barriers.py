@@ -1,6 +1,6 @@
 """Lowers a barrier to packets.
 
-Memory is coherent and images are never compressed, so access masks and layouts call for nothing.
+Memory is coherent, so access masks call for nothing, and `compression` lowers the changes of layout.
 What is left is the execution dependency.
 """
 

@@ -114,7 +114,8 @@ def describe_image(
         slice_count=depth if shape is Shape.VOLUME else len(slices),
         samples=chain.samples,
         swizzle=[to_hardware(Swizzle, each) for each in components],
-        **{name: value for name, value in vars(first).items() if name != "metadata"},
+        compressed=chain.is_sampled_compressed,
+        **vars(first),
     )
 
 

@@ -63,6 +63,8 @@ class MipChain:
     is_volume: bool = False
     start: int = 0  # Bytes from the start of the image.
     metadata: Metadata = Metadata.NONE
+    is_sampled_compressed: bool = False  # Whether the texture unit follows the metadata,
+    is_copied_compressed: bool = False  # and the copy unit.
 
     @property
     def end(self) -> int:
@@ -102,6 +104,11 @@ def lay_out_image(
     for aspect, plane in planes_of(format).items():
         slices, start = depth * layers * samples, round_up(end, IMAGE_ALIGNMENT)
         metadata = choose_metadata(profile, aspect, usage) if LAYOUTS[plane].fits_surface else Metadata.NONE
-        planes[aspect] = MipChain(plane, width, height, slices, levels, samples, len(size) == 3, start, metadata)
+        readers = (
+            bool(metadata and each) for each in (profile.texture_unit_decompresses, profile.copy_unit_decompresses)
+        )
+        planes[aspect] = MipChain(
+            plane, width, height, slices, levels, samples, len(size) == 3, start, metadata, *readers
+        )
         end = planes[aspect].end
     return planes, end

@@ -77,9 +77,11 @@ def copy_rows(
 ) -> None:
     """Between an image, and rows of its elements at the address `linear`."""
     for index, slice in enumerate(region.slices):
+        surface = region.chain.surface(region.address, region.level, slice)
+        surface.compressed = region.chain.is_copied_compressed and not to_image
         encoder.emit(
             transfer_packets.CopySurface(
-                surface=region.chain.surface(region.address, region.level, slice),
+                surface=surface,
                 rectangle=region.rectangle,
                 linear=linear + index * slice_pitch,
                 row_pitch=row_pitch,

@@ -1,7 +1,7 @@
 """Hands out the pass's area to workers, and starts each piece with the load ops."""
 
 from vkemu.hw.backend.blocks import blocks_between, whole_blocks
-from vkemu.hw.jit.kernel import at, call, fetch_and_add, kernel
+from vkemu.hw.jit.kernel import address_of, at, call, fetch_and_add, kernel
 from vkemu.hw.memory.port import has_faulted
 from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.spec.registers import Client
@@ -43,6 +43,8 @@ def open_tile(worker: Worker, left: int, top: int, width: int, height: int) -> i
         return 0
     tile.blocks = blocks_between(box.left, box.top, box.right, box.bottom)
     port.command = batch.framebuffer.command
+    worker.core.layer, worker.core.planes = tile.layer, address_of(worker.planes)
+    worker.core.plane_count = batch.framebuffer.count * batch.configuration.tiled
     for index in range(batch.framebuffer.count):
         attachment, plane = batch.attachments[index], worker.planes[index]
         surface = attachment.surface

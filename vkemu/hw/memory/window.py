@@ -6,7 +6,7 @@ goes through the page tables by itself: slowly, with the same result, and faulti
 
 from dataclasses import dataclass
 
-from vkemu.hw.jit.lanes import I32, I64, U32, Kind, Value, join
+from vkemu.hw.jit.lanes import I32, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, gather, load, scatter, store
 from vkemu.hw.spec.limits import WAVE_LANES
 
@@ -55,84 +55,9 @@ class Window:
                 store(self.core.lane_data.host, _interleave(words, size))
                 self._transfer(offsets, mask.bits(), size, write=True)
 
-    def load_runs(self, offsets: Value, size: int) -> list[Value]:
-        """Load four adjacent texels of `size` bytes at each of up to eight offsets."""
-        kind, count = Kind(8 * min(size, 4)), -(-size // 4)
-        data = self.routine.register(kind, 4 * count * offsets.width)
-        with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
-            with direct:
-                data.set(join([load(address, kind, 4 * count) for address in self._run_addresses(offsets)]))
-            with by_port:
-                self._transfer(offsets, self._all_of(offsets), 4 * size, write=False)
-                data.set(load(self.core.lane_data.host, kind, 4 * count * offsets.width))
-        texels = data.get()
-        return [texels.pick(range(index, texels.width, count)).to(U32) for index in range(count)]
-
-    def store_runs(self, offsets: Value, size: int, words: list[Value], runs: Value) -> None:
-        """The inverse of `load_runs`. Where offsets repeat, the last run wins. `runs` masks those that matter."""
-        data = _interleave(words, size)
-        length = data.width // offsets.width
-        with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
-            with direct:
-                spare = self.core.lane_data.host
-                for index, address in enumerate(self._run_addresses(offsets)):
-                    wanted = (runs >> index & 1).differs(0)
-                    store(wanted.select(address, spare), data.pick(range(index * length, (index + 1) * length)))
-            with by_port:
-                store(self.core.lane_data.host, data)
-                self._transfer(offsets, runs, 4 * size, write=True)
-
-    def load_block(self, offset: Value, size: int) -> Value:
-        """Load a wave of adjacent texels of up to four bytes."""
-        data = self.routine.register(Kind(8 * size), WAVE_LANES)
-        with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
-            with direct:
-                data.set(load(self.host + offset, Kind(8 * size), WAVE_LANES))
-            with by_port:
-                self._transfer_block(offset, size, write=False)
-                data.set(load(self.core.lane_data.host, Kind(8 * size), WAVE_LANES))
-        return data.get().to(U32)
-
-    def store_block(self, offset: Value, size: int, word: Value) -> None:
-        with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
-            with direct:
-                store(self.host + offset, word.to(Kind(8 * size)))
-            with by_port:
-                store(self.core.lane_data.host, word.to(Kind(8 * size)))
-                self._transfer_block(offset, size, write=True)
-
-    def _run_addresses(self, offsets: Value) -> list[Value]:
-        return [self.host + offsets.lane(index).to(I64) for index in range(offsets.width)]
-
-    def _all_of(self, offsets: Value) -> Value:
-        return self.routine.constant((1 << offsets.width) - 1, U32)
-
     def _transfer(self, offsets: Value, lanes: Value, size: int, *, write: bool) -> None:
         self.core.lane_offsets.assign(offsets.to(I32))
         self.routine.call(self.port.services.transfer_lanes, self.port, self.core, self.address, lanes, size, write)
-
-    def _transfer_block(self, offset: Value, size: int, *, write: bool) -> None:
-        address, data = self.address + offset, self.core.lane_data
-        self.routine.call(self.port.services.transfer, self.port, address, data, size * WAVE_LANES, write)
-
-
-def _pieces(size: int) -> tuple[Kind, int]:
-    """Texels move in the widest pieces that divide them, so no access strays past one of 3 or 6 bytes."""
-    piece = min(size & -size, 4)
-    return Kind(8 * piece), size // piece
-
-
-def _as_words(pieces: list[Value]) -> list[Value]:
-    words: list[Value] = []
-    for index, piece in enumerate(pieces):
-        shift = index * piece.kind.bits % 32
-        words.append(words.pop() | piece.to(U32) << shift if shift else piece.to(U32))
-    return words
-
-
-def _as_pieces(words: list[Value], size: int) -> list[Value]:
-    kind, _ = _pieces(size)
-    return [(words[start // 32] >> start % 32).to(kind) for start in range(0, 8 * size, kind.bits)]
 
 
 def _interleave(words: list[Value], size: int) -> Value:

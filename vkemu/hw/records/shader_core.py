@@ -5,6 +5,7 @@ from typing import Annotated
 
 from vkemu.hw.records.common import Port
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE
+from vkemu.hw.spec.compression import Metadata
 from vkemu.hw.spec.descriptors import Filtering, Shape, Swizzle
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.immediates import SLOT_COUNT, System
@@ -24,6 +25,8 @@ class TextureKey(Struct):
     format: TexelFormat
     shape: Shape
     multisampled: U8
+    metadata: Metadata
+    compressed: U8
     swizzle: Annotated[list[Swizzle], 4]
     filtering: Filtering
 
@@ -81,6 +84,7 @@ class TextureEntry(Struct):
     samples: I32
     format: I32
     element_size: I32
+    is_on_chip: I32  # An input attachment that is in tile memory.
     lod_bias: F32
     min_lod: F32
     max_lod: F32
@@ -110,6 +114,9 @@ class ShaderCore(Struct):
     instructions: I64
     samples: I64
     wave: Address
+    layer: I32  # Of the attachments.
+    plane_count: I32  # The attachments that a tiler holds, and where their `TilePlane`s are.
+    planes: Address
     system: Annotated[list[U32], len(System)]
     inputs: Annotated[list[Lanes], SLOT_COUNT]
     outputs: Annotated[list[Lanes], SLOT_COUNT]

@@ -3,7 +3,9 @@
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, share, zero_bytes
 from vkemu.hw.memory.port import read, report_fault
 from vkemu.hw.records.common import Bytes, RoutineKind
+from vkemu.hw.records.pixels import REGION_SIZE, TilePlane
 from vkemu.hw.records.shader_core import CACHED_BLOCKS, BufferEntry, DecoderKey, ShaderCore, TextureEntry, TextureKey
+from vkemu.hw.spec.compression import slice_bytes
 from vkemu.hw.spec.descriptors import (
     DESCRIPTOR_SIZE,
     MAX_RESOURCE_BYTES,
@@ -16,12 +18,12 @@ from vkemu.hw.spec.descriptors import (
 )
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.immediates import TEXTURE_MASK, Texture
-from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SURFACE_SIZE
+from vkemu.hw.spec.limits import MAX_MIP_LEVELS, MAX_SAMPLES, MAX_SURFACE_SIZE
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.tiling import padded_texels
-from vkemu.hw.surfaces import block_side, element_size
+from vkemu.hw.surfaces import block_side, element_size, texel_size
 
-share(padded_texels)
+share(padded_texels, slice_bytes)
 
 
 @kernel
@@ -49,7 +51,8 @@ def fill_buffer_entry(core: ShaderCore, entry: BufferEntry, handle: int) -> int:
 def _slice_size(image: ImageDescriptor, level: int) -> int:
     side = block_side(image.format)
     width, height = max(image.width >> level, 1), max(image.height >> level, 1)
-    return int(padded_texels(-(-width // side), -(-height // side))) * element_size(image.format)
+    texels = padded_texels(-(-width // side), -(-height // side))
+    return int(slice_bytes(texels, element_size(image.format), image.metadata))
 
 
 @kernel
@@ -59,6 +62,10 @@ def _lay_out_levels(entry: TextureEntry, image: ImageDescriptor) -> int:
     if image.tag != Tag.IMAGE.value or not 1 <= image.levels <= MAX_MIP_LEVELS:
         return 0
     if min(image.width, image.height, count, image.samples) < 1 or image.first_slice + count > image.slices:
+        return 0
+    if (
+        image.metadata and (shape == Shape.BUFFER.value or not texel_size(image.format))
+    ) or image.compressed > image.metadata:
         return 0
     if shape == Shape.BUFFER.value:
         entry.level_offsets[0] = 0
@@ -88,6 +95,20 @@ def _prepare_blocks(core: ShaderCore, entry: TextureEntry, format: int, key: int
     zero_bytes(address_of(entry.block_cache.tags), 4 * CACHED_BLOCKS)
 
 
+@kernel
+def _find_on_chip(core: ShaderCore, entry: TextureEntry, image: ImageDescriptor) -> int:
+    """If a tiler holds the image, make the descriptor describe its tile memory, and return where that is."""
+    address = image.address + entry.level_offsets[0] + core.layer * image.samples * _slice_size(image, 0)
+    for index in range(core.plane_count):
+        plane = at(core.planes + index * TilePlane.SIZE, TilePlane)
+        if plane.address == address and plane.texel_size == texel_size(image.format) and image.samples <= MAX_SAMPLES:
+            image.width = image.height = REGION_SIZE
+            image.levels, image.slice_count = 1, image.samples
+            image.metadata = image.compressed = entry.level_offsets[0] = 0  # type: ignore[assignment]
+            return address_of(plane.texels)
+    return 0
+
+
 def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int, use: int) -> int:
     """`use` is the operation << 32 | the sampler's handle. Leaves the entry's routine 0 after a fault."""
     port, data = core.port, address_of(core.descriptor_data)
@@ -100,10 +121,12 @@ def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int,
     entry.sampler = use
     entry.routine = 0
     size = _lay_out_levels(entry, image)
+    on_chip = _find_on_chip(core, entry, image) if size and operation == Texture.ATTACHMENT.value else 0
     if size and (sampler.tag == Tag.SAMPLER.value or not filters):
         key = at(data + 2 * DESCRIPTOR_SIZE, TextureKey)
         key.operation, key.format, key.shape = operation, image.format, image.shape
         key.multisampled, key.swizzle, key.filtering = image.samples > 1, image.swizzle, sampler.filtering
+        key.metadata, key.compressed = image.metadata, image.compressed
         entry.routine = call(port.services.find_routine, port, RoutineKind.TEXTURE.value, key, TextureKey.SIZE)
     if entry.routine and block_side(image.format) > 1:
         _prepare_blocks(core, entry, image.format, data + 2 * DESCRIPTOR_SIZE)
@@ -111,7 +134,8 @@ def fill_texture_entry(core: ShaderCore, entry: TextureEntry, image_handle: int,
         report_fault(port, FaultKind.ILLEGAL_DESCRIPTOR.value, sampler_handle if size and filters else image_handle)
         return 0
     entry.address = image.address
-    entry.span = call(port.services.span, port, image.address, size, operation == Texture.STORE.value)
+    entry.is_on_chip = on_chip != 0
+    entry.span = on_chip or call(port.services.span, port, image.address, size, operation == Texture.STORE.value)
     entry.width, entry.height, entry.slices = image.width, image.height, image.slice_count
     entry.last_level, entry.samples = image.levels - 1, image.samples
     entry.format, entry.element_size = image.format, element_size(image.format)

@@ -8,8 +8,10 @@ from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value
 from vkemu.hw.jit.routine import Routine, gather
 from vkemu.hw.memory import texels
 from vkemu.hw.memory.window import Window
+from vkemu.hw.records.pixels import REGION_SIZE
 from vkemu.hw.records.shader_core import ShaderCore, TextureEntry, TextureKey
 from vkemu.hw.shader.block_cache import read_compressed
+from vkemu.hw.spec.compression import BLOCK_TEXELS, CLEAR_TEXEL_BYTES, STATE_MASK, BlockState, slice_bytes
 from vkemu.hw.spec.descriptors import Shape, Swizzle
 from vkemu.hw.spec.formats import BLOCK_SIDE, LAYOUTS
 from vkemu.hw.spec.immediates import NO_ADDRESS, Texture
@@ -75,10 +77,25 @@ class ImageRoutine:
         if self.key.shape is Shape.BUFFER:
             return [place.x * size for place in places]
         width, height = ((side + (1 << shift) - 1) >> shift for side in (level.width, level.height))
-        slice_size = padded_texels(width, height) * size
+        texels_in_slice = padded_texels(width, height)
+        slice_size = (
+            slice_bytes(texels_in_slice, size, self.key.metadata) if self.key.metadata else texels_in_slice * size
+        )
         column = cache(lambda x: column_index(x >> shift) * size)  # Neighbouring places share these.
         row = cache(lambda y: row_index(y >> shift, width) * size + level.start)
         return [column(x) + row(y) + (0 if z is None else z * slice_size) for x, y, z in places]
+
+    def _follow_metadata(self, level: Level, places: Sequence[Place], offsets: list[Value], mask: Value) -> list[Value]:
+        """In a compressed block, the texel is elsewhere: it is the block's first, or the slice's clear texel."""
+        size, metadata, padded = self.layout.size, self.key.metadata, padded_texels(level.width, level.height)
+        found = []
+        for place, offset in zip(places, offsets, strict=True):
+            start = level.start + (0 if place.slice is None else place.slice * slice_bytes(padded, size, metadata))
+            block, clear_texel = offset - start >> (BLOCK_TEXELS * size).bit_length() - 1, start + padded * size
+            state = self.window.gather(clear_texel + CLEAR_TEXEL_BYTES + block * metadata, 4, mask)[0] & STATE_MASK
+            other = state.equals(BlockState.CLEARED).select(clear_texel, start + block * (BLOCK_TEXELS * size))
+            found.append(state.equals(BlockState.PLAIN).select(offset, other))
+        return found
 
     def read(self, level: Level, places: Sequence[Place], inside: Value | None = None) -> list[list[Value]]:
         """The words of the texels, which `texels.unpack` takes. Every read of an image comes through here.
@@ -94,6 +111,8 @@ class ImageRoutine:
                 )
                 for at, (x, y, _) in zip(offsets, places, strict=True)
             ]
+        if self.key.compressed:
+            offsets = self._follow_metadata(level, places, offsets, self.active if inside is None else inside)
         if inside is None:
             return self.window.gather_taps(offsets, self.layout.size, self.active)
         return [self.window.gather(each, self.layout.size, inside) for each in offsets]
@@ -109,6 +128,10 @@ def generate_unfiltered(key: TextureKey) -> str:
         raise ValueError("a compressed image cannot be written")
     x, y, z, level_or_sample = (unit.operand(index) for index in range(4))
     number, inside = unit.routine.constant(0, I32, WAVE_LANES), unit.active
+    if operation is Texture.ATTACHMENT:
+        on_chip = entry.is_on_chip.differs(0)
+        x, y = (on_chip.select(each & REGION_SIZE - 1, each) for each in (x, y))
+        z, level_or_sample = on_chip.select(0, unit.core.layer).spread(WAVE_LANES), z
     if loads and key.multisampled:
         inside &= _below(level_or_sample, entry.samples) & _below(z, entry.slices)
         z = z * entry.samples + level_or_sample

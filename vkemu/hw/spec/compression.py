@@ -37,5 +37,5 @@ class BlockState(IntEnum):
 
 def slice_bytes(texels: Any, texel_size: Any, metadata: Any) -> Any:
     """The size of a slice of so many padded texels. Takes what the functions of `tiling` take."""
-    has_metadata = metadata + 7 >> 3
-    return texels * texel_size + ((texels >> 6) * metadata + has_metadata * CLEAR_TEXEL_BYTES + 255 & -256)
+    overhead = (metadata + 7 >> 3) * (CLEAR_TEXEL_BYTES + 3)  # With room to load the last entry as a whole word.
+    return texels * texel_size + ((texels >> 6) * metadata + overhead + 255 & -256)

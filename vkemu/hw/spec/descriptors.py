@@ -7,6 +7,7 @@ wide so that one register holds one, and so descriptors live in the first 4 GiB.
 from enum import IntEnum
 from typing import Annotated
 
+from vkemu.hw.spec.compression import Metadata
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.layout import F32, U8, U16, U32, Address, Struct
 from vkemu.hw.spec.state import Compare
@@ -99,6 +100,8 @@ class ImageDescriptor(Struct):
     first_slice: U16
     slice_count: U16
     samples: U8
+    metadata: Metadata = Metadata.NONE  # As in `Surface`, and so is the next.
+    compressed: U8 = 0
 
 
 class Filtering(Struct):

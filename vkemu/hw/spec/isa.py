@@ -205,6 +205,6 @@ _declare(0x95, "sample_clamped", "uufffffuf>uuuu", Pipe.TEXTURE, "`sample` with 
 _declare(0x96, "sample_gradient", "uufffffuffffff>uuuu", Pipe.TEXTURE,
          "`sample`, where the coordinates step by i, j, k in x and l, m, n in y; f is the least level of detail",
          immediates=names.GRADIENT_SAMPLINGS, **_VECTOR)
-_declare(0x97, "load_attachment", "uiiii>uuuu", Pipe.TEXTURE,
-         "read sample e of pixel b, c of layer d of the input attachment a", **_VECTOR)
+_declare(0x97, "load_attachment", "uiii>uuuu", Pipe.TEXTURE,
+         "read sample d of pixel b, c of input attachment a, in the layer being drawn", **_VECTOR)
 # fmt: on

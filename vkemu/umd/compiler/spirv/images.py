@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vkemu.hw.spec.binary import Stage
-from vkemu.hw.spec.immediates import COMPARE, OFFSET, Slot, System, Texture
+from vkemu.hw.spec.immediates import COMPARE, OFFSET, Slot, Texture
 from vkemu.umd.compiler.builder import Pair, Scalar, words
 from vkemu.umd.compiler.ir import ZERO, Constant
 from vkemu.umd.compiler.spirv.memory import MemoryPointer
@@ -136,8 +136,7 @@ def _read(values: Values, op: Op) -> list[Scalar]:
     if b.shader.stage is not Stage.FRAGMENT:
         raise ValueError("only a fragment shader has input attachments")
     pixel = [b.iadd(b.f2i(b.input(immediate=Slot.POSITION + axis)), texel[axis]) for axis in (0, 1)]
-    layer = b.load_system(immediate=System.VIEW)
-    return _result(values, op, b.emit("load_attachment", use.handles[0], *pixel, layer, which, results=4))
+    return _result(values, op, b.emit("load_attachment", use.handles[0], *pixel, which, results=4))
 
 
 def _write(values: Values, op: Op) -> None:
