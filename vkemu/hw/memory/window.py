@@ -6,7 +6,7 @@ goes through the page tables by itself: slowly, with the same result, and faulti
 
 from dataclasses import dataclass
 
-from vkemu.hw.jit.lanes import I32, Value, join
+from vkemu.hw.jit.lanes import I32, U32, Kind, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, gather, load, scatter, store
 from vkemu.hw.spec.limits import WAVE_LANES
 
@@ -58,6 +58,25 @@ class Window:
     def _transfer(self, offsets: Value, lanes: Value, size: int, *, write: bool) -> None:
         self.core.lane_offsets.assign(offsets.to(I32))
         self.routine.call(self.port.services.transfer_lanes, self.port, self.core, self.address, lanes, size, write)
+
+
+def _pieces(size: int) -> tuple[Kind, int]:
+    """Texels move in the widest pieces that divide them, so no access strays past one of 3 or 6 bytes."""
+    piece = min(size & -size, 4)
+    return Kind(8 * piece), size // piece
+
+
+def _as_words(pieces: list[Value]) -> list[Value]:
+    words: list[Value] = []
+    for index, piece in enumerate(pieces):
+        shift = index * piece.kind.bits % 32
+        words.append(words.pop() | piece.to(U32) << shift if shift else piece.to(U32))
+    return words
+
+
+def _as_pieces(words: list[Value], size: int) -> list[Value]:
+    kind, _ = _pieces(size)
+    return [(words[start // 32] >> start % 32).to(kind) for start in range(0, 8 * size, kind.bits)]
 
 
 def _interleave(words: list[Value], size: int) -> Value:
