@@ -196,7 +196,7 @@ def render(device, glsl, draws, samples, depth_format, index_type):
         commands.dispatch(*SIZE)
     device.queue.submit(commands).wait()
     return result.map(np.float32).reshape(SIZE[1], SIZE[0], 8, 12)[:, :, :samples].copy(), int(
-        np.ravel(queries.results())[0]
+        np.ravel(queries.get_results())[0]
     )
 
 

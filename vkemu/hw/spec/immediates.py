@@ -14,7 +14,7 @@ class Slot(IntEnum):
     INSTANCE_INDEX = POSITION + 5
     FRONT_FACING = POSITION + 6
     DEPTH = POSITION + 7
-    DISTANCES = POSITION + 8  # Eight slots: the clip distances, then the cull distances.
+    DISTANCES = POSITION + 8  # Eight slots: clip distances from the first up, and cull distances from the last down.
     POINT_COORD = POSITION + 16  # Two slots.
     CENTROID = POSITION + 18  # Two slots: from where the inputs were interpolated to a covered place, in pixels.
     POINT_SIZE = POSITION + 20
