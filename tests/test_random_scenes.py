@@ -208,7 +208,7 @@ def devices():
         device.close()
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 24))))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_random_scene_matches_the_reference_and_is_the_same_on_every_gpu(devices, glsl, seed):
     random = np.random.default_rng(seed)
     samples, depth_format, index_type = (

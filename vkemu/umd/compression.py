@@ -12,6 +12,8 @@ def choose_metadata(profile: Profile, aspect: ImageAspect, usage: ImageUsage) ->
     """Attachments have it, unless shaders may store to them. A tiler keeps depth ranges on the chip alone."""
     if not usage & (ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT) or ImageUsage.STORAGE in usage:
         return Metadata.NONE
+    if profile.tiled and ImageUsage.TRANSIENT_ATTACHMENT in usage:  # Resetting metadata would make it need memory.
+        return Metadata.NONE
     if profile.tiled and profile.transaction_elimination and aspect is ImageAspect.COLOR:
         return Metadata.SIGNED
     if not profile.compression:
