@@ -151,7 +151,7 @@ def test_depth_is_biased_clamped_and_bounded(studio):
     ("state", "rectangles"),
     [
         ({"topology": Topology.POINT_LIST}, [(3, 3, 2, 2), (33, 3, 2, 2), (33, 19, 2, 2)]),
-        ({"polygon_mode": vk.PolygonMode.POINT}, [(3, 3, 2, 2), (33, 3, 2, 2), (33, 19, 2, 2)]),
+        ({"polygon_mode": vk.PolygonMode.POINT}, [(3, 3, 1, 1), (33, 3, 1, 1), (33, 19, 1, 1)]),
         ({"topology": Topology.LINE_LIST, "line_width": 4}, [(4, 2, 30, 4)]),
         ({"topology": Topology.LINE_STRIP, "line_width": 2}, [(4, 3, 30, 2), (33, 4, 2, 16)]),
         ({"rasterizer_discard": True}, []),
@@ -209,7 +209,7 @@ def test_multisample_state(studio, state, expected):
         attachment(samples=4, store_op=Store.DONT_CARE), attachment(), subpasses=[vk.Subpass(colors=[0], resolves=[1])]
     )
     with studio.drawing(framebuffer, studio.pipeline(framebuffer, **state)) as commands:
-        paint(commands, value=(8, 0, 0, 0.5))
+        paint(commands, (0, 0, 99, 99), (8, 0, 0, 0.5))  # One triangle covers it all.
     assert_array_equal(studio.read(framebuffer.views[1]), filled(expected))
 
 

@@ -325,3 +325,16 @@ def test_dynamic_rendering_of_stencil_alone_leaves_depth_as_it_is(studio):
         commands.set_viewport(*WHOLE)
         paint(commands, (20, 5, 20, 5))
     assert_array_equal(studio.depth_and_stencil(view), (filled(0.25), filled(1, (0, 0, 30, 36, 2), (20, 5, 10, 5, 9))))
+
+
+def test_a_multisampled_target_keeps_its_samples_from_pass_to_pass(studio):
+    renderer = vk.rhi.Renderer(studio.device)
+    target = renderer.target((WIDTH, HEIGHT), format=FLOAT, depth=True, samples=4)
+    shaders = studio.glsl("vert", RECTANGLE), studio.glsl("frag", painter())
+    program = renderer.program(*shaders, depth_test=vk.DepthTest())
+    # Two of the four samples lie on each side of a pixel's centre.
+    for clear, width, value, depth in [((0, 0, 0, 0), 10.5, 8, 0.25), (None, 20.5, 2, 0.5)]:
+        frame = renderer.render_pass(target, clear=clear)
+        frame.draw(program, count=6, push=np.float32([0, 0, width, HEIGHT, *[value] * 4, depth]))
+        frame.submit()
+    assert (target.read()[..., 0] == [*[8] * 10, 5, *[2] * 9, 1, *[0] * 19]).all()

@@ -11,7 +11,7 @@ from vkemu.api.buffer import Buffer
 from vkemu.api.query_pool import WHEN_READY, QueryPool, QueryState, QueryUse
 from vkemu.api.recording import Recording, command
 from vkemu.errors import ValidationError
-from vkemu.umd.queries import copy_results, result_bytes
+from vkemu.umd.queries import copy_results, reset_rows, result_bytes
 from vkemu.umd.vk import Access, BufferUsage, PipelineStage, QueryResult, QueryType
 
 _CONDITION = "conditional rendering"
@@ -33,8 +33,7 @@ class QueryCommands(Recording):
         call = "reset_query_pool"
         queries = self._inactive(call, pool, first_query, query_count)
         self._query_uses.append(QueryUse(call, pool, queries, tuple(QueryState), QueryState.RESET))
-        start, end = pool._rows.availability(queries.start), pool._rows.availability(queries.stop)
-        self._encoder.copy_buffer(start + pool._size, start, end - start)
+        self._encoder.emit(reset_rows(pool._rows, queries))
 
     @command()
     def begin_query(self, pool: QueryPool, query: int) -> None:

@@ -70,9 +70,8 @@ class QueryPool(DeviceObject):
         words, columns = row_shape(self.type, self.statistics)
         if not columns:
             raise ValidationError(f"{call}: {self} would count nothing. Say what it counts with `statistics`.")
-        # The second half stays zero, for resets to copy from.
-        self._size = self.count * words * WORD_BYTES
-        self._memory = DeviceMemory(device, 2 * self._size, device.find_memory_type(HOST_MEMORY), self.label)
+        size = self.count * words * WORD_BYTES
+        self._memory = DeviceMemory(device, size, device.find_memory_type(HOST_MEMORY), self.label)
         self._memory.map()[:] = 0
         self._rows = QueryRows(self._memory._allocation.address, words, columns)
         self._states = [QueryState.NEW] * self.count  # Once all submitted work has run.

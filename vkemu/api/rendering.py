@@ -103,7 +103,7 @@ class RenderingBuilder:
             parts[aspect] = dataclasses.replace(
                 each,
                 layout=own if each.layout is None else each.layout,
-                load_op=AttachmentLoadOp.LOAD if self._resuming else each.load_op,
+                load_op=AttachmentLoadOp.LOAD if self._resuming else member(_CALL, AttachmentLoadOp, each.load_op),
                 store_op=AttachmentStoreOp.STORE if self._suspending else each.store_op,
                 resolve_layout=own if each.resolve_layout is None else each.resolve_layout,
                 resolve_mode=ResolveMode.NONE if self._suspending else mode,
@@ -133,7 +133,7 @@ class RenderingBuilder:
                 rule="VUID-VkRenderingInfo-pDepthAttachment-06085",
             )
         cleared = [
-            clear_numbers(_CALL, each.clear_value if each.load_op == AttachmentLoadOp.CLEAR else None, aspect)
+            clear_numbers(_CALL, each.clear_value if each.load_op is AttachmentLoadOp.CLEAR else None, aspect)
             for aspect, each in parts.items()
         ]
         self.clear_values.append(cleared[0] if ImageAspect.COLOR in parts else (cleared[0][0], cleared[-1][0]))

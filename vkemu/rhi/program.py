@@ -12,9 +12,12 @@ class Program:
         self._pipelines: dict[object, vk.Pipeline] = {}
 
     def _pipeline(self, mesh: Mesh | None, render_pass: vk.RenderPass) -> vk.Pipeline:
-        key = mesh and mesh._widths, *(attachment.format for attachment in render_pass.attachments)
+        key = (
+            mesh and mesh._widths,
+            *((attachment.format, attachment.samples) for attachment in render_pass.attachments),
+        )
         if key not in self._pipelines:
-            if self._state.get("depth_test") and len(render_pass.attachments) == 1:
+            if self._state.get("depth_test") and render_pass.subpasses[0].depth_stencil is None:
                 raise vk.ValidationError(
                     f"draw: the program tests depth, but {render_pass.label!r} has none. Make it with depth=True."
                 )

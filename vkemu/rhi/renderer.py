@@ -11,6 +11,7 @@ from vkemu import api as vk
 from vkemu.api.base import instance, member
 from vkemu.rhi.kernel import Kernel
 from vkemu.rhi.mesh import Mesh
+from vkemu.rhi.multisampling import MultisampledTarget
 from vkemu.rhi.passes import Pass
 from vkemu.rhi.program import Program
 from vkemu.rhi.textures import Target, Texture, upload_texture
@@ -70,11 +71,17 @@ class Renderer:
         *,
         format: vk.Format = vk.Format.R8G8B8A8_UNORM,
         depth: bool = False,
+        samples: int = 1,
         label: str = "target",
     ) -> Target:
-        """Its first pass must clear it. Sampling it is bilinear, and clamps to the edge."""
+        """Its first pass must clear it. Sampling it is bilinear, and clamps to the edge.
+
+        With several `samples`, each pass ends by resolving them, and the result is what is read and sampled.
+        """
         clamp = vk.SamplerAddressMode.CLAMP_TO_EDGE
         sampler = self.device.create_sampler(address_mode_u=clamp, address_mode_v=clamp, label=label)
+        if samples != 1:
+            return MultisampledTarget(size, format, depth, samples, sampler, label)
         return Target(size, format, depth, sampler, label)
 
     def program(self, vertex: _Code, fragment: _Code, **state: Any) -> Program:

@@ -4,10 +4,10 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from vkemu.hw.spec import packets, transfer_packets
+from vkemu.hw.spec import packets
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
-from vkemu.hw.spec.state import BufferRange, Surface
+from vkemu.hw.spec.state import BufferRange
 from vkemu.umd.arena import Piece
 from vkemu.umd.barriers import lower_barrier
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
@@ -19,8 +19,7 @@ from vkemu.umd.pipeline import BakedPipeline
 from vkemu.umd.pipeline_state import Setting
 from vkemu.umd.state_packets import LOWERINGS, Lowering
 from vkemu.umd.vk import PipelineStage, QueryType
-from vkemu.umd.window import Rect as Rect
-from vkemu.umd.window import Viewport, rectangle, window_packets
+from vkemu.umd.window import Rect, Viewport, rectangle, window_packets
 
 
 class CommandEncoder(PacketStream):
@@ -196,16 +195,6 @@ class CommandEncoder(PacketStream):
 
     def barrier(self, source: PipelineStage, destination: PipelineStage) -> None:
         self.emit_all(lower_barrier(source, destination))
-
-    def copy_buffer(self, source: int, destination: int, size: int) -> None:
-        self.emit(transfer_packets.CopyBuffer(source=source, destination=destination, length=size))
-
-    def copy_surface(self, surface: Surface, region: Rect, linear: int, row_pitch: int, *, to_surface: bool) -> None:
-        self.emit(
-            transfer_packets.CopySurface(
-                surface=surface, rectangle=rectangle(region), linear=linear, row_pitch=row_pitch, to_surface=to_surface
-            )
-        )
 
     def call(self, secondary: "CommandEncoder", stored: Piece) -> None:
         """Run a finished secondary buffer. As in Vulkan, no binding or setting crosses the call in either direction."""

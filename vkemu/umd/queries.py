@@ -6,6 +6,7 @@ from typing import NamedTuple
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.state import Statistic
+from vkemu.hw.spec.transfer_packets import FillBuffer
 from vkemu.umd.vk import QueryPipelineStatistic, QueryResult, QueryType
 
 WORD_BYTES = 8
@@ -28,6 +29,11 @@ def row_shape(kind: QueryType, statistics: QueryPipelineStatistic) -> tuple[int,
     if kind is QueryType.OCCLUSION:
         return 2, [1]
     return 1 + len(Statistic), [1 + each for each in Statistic if QueryPipelineStatistic[each.name] in statistics]
+
+
+def reset_rows(rows: QueryRows, queries: range) -> Packet:
+    start, end = rows.availability(queries.start), rows.availability(queries.stop)
+    return FillBuffer(address=start, length=end - start, value=0)
 
 
 def result_bytes(flags: QueryResult) -> int:
