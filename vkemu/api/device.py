@@ -14,8 +14,9 @@ from vkemu.api.base import traced, whole_number
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import PipelineLayout
 from vkemu.api.graphics_factory import GraphicsFactory
-from vkemu.api.memory import HEAPS, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
+from vkemu.api.memory import HEAPS, LAZY_MEMORY, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
 from vkemu.api.pipeline import ComputePipeline
+from vkemu.api.query_pool import QueryPool
 from vkemu.api.queue import Fence, Queue
 from vkemu.api.resource_factory import ResourceFactory
 from vkemu.api.shader import EntryPoint, ShaderModule
@@ -62,7 +63,7 @@ class Device(ResourceFactory, GraphicsFactory):
         self._command_ids, self._label_counts = itertools.count(), Counter[str]()
         sizes = self._driver.kernel.memory.sizes
         self.memory_heaps = tuple(MemoryHeap(sizes[heap], vk.MemoryHeapFlag(heap is Heap.VRAM)) for heap in HEAPS)
-        self.memory_types = MEMORY_TYPES
+        self.memory_types = MEMORY_TYPES + (LAZY_MEMORY,) * compiler.profile.tiled
         self.queue = Queue(self)
 
     def counters(self) -> dict[str, int]:
@@ -81,7 +82,7 @@ class Device(ResourceFactory, GraphicsFactory):
 
     def find_memory_type(self, properties: vk.MemoryProperty) -> int:
         """The index of the first memory type that has all the properties."""
-        return find_memory_type(properties)
+        return find_memory_type(self.memory_types, properties)
 
     @traced
     def allocate_memory(self, *, size: int, memory_type: int, label: str | None = None) -> DeviceMemory:
@@ -100,14 +101,32 @@ class Device(ResourceFactory, GraphicsFactory):
 
     @traced
     def create_compute_pipeline(
-        self, shader: ShaderModule | EntryPoint, *, layout: PipelineLayout | None = None, label: str | None = None
+        self,
+        shader: ShaderModule | EntryPoint,
+        *,
+        layout: PipelineLayout | None = None,
+        robust_buffer_access: bool = False,
+        label: str | None = None,
     ) -> ComputePipeline:
-        """Without a `layout`, the shader implies one."""
-        return ComputePipeline(self, shader, layout, label)
+        """Without a `layout`, the shader implies one. With `robust_buffer_access`, buffers may be too short for it."""
+        return ComputePipeline(self, shader, layout, robust_buffer_access, label)
 
     @traced
-    def create_command_buffer(self, *, label: str | None = None) -> CommandBuffer:
-        return CommandBuffer(self, label)
+    def create_command_buffer(self, *, secondary: bool = False, label: str | None = None) -> CommandBuffer:
+        """A secondary buffer is not submitted: another runs it, with `execute_commands`."""
+        return CommandBuffer(self, label, secondary)
+
+    @traced
+    def create_query_pool(
+        self,
+        type: vk.QueryType,
+        count: int,
+        *,
+        statistics: vk.QueryPipelineStatistic | None = None,
+        label: str | None = None,
+    ) -> QueryPool:
+        """For pipeline statistics, `statistics` says which. Each query must be reset before it is used."""
+        return QueryPool(self, type, count, statistics, label)
 
     @traced
     def create_fence(self, *, signaled: bool = False, label: str | None = None) -> Fence:

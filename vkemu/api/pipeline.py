@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, member, switch, usable, whole_number
 from vkemu.api.descriptors import DescriptorBinding, DescriptorSetLayout, PipelineLayout
 from vkemu.api.shader import EntryPoint, ShaderModule
 from vkemu.errors import ValidationError
@@ -12,6 +12,7 @@ from vkemu.hw.spec.binary import Program, Stage
 from vkemu.umd.compiler.assembly import disassemble
 from vkemu.umd.compiler.emit import CompiledShader
 from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
+from vkemu.umd.compiler.spirv.module import Module
 from vkemu.umd.compiler.statistics import statistics
 from vkemu.umd.descriptors import SHADER_TYPES, inferred_sets
 from vkemu.umd.pipeline import BakedPipeline
@@ -29,10 +30,11 @@ class Pipeline(DeviceObject):
         call: str,
         stages: dict[Stage, ShaderModule | EntryPoint],
         layout: PipelineLayout | None,
+        is_robust: bool,
         label: str | None,
     ) -> None:
         super().__init__(device, label)
-        self._call = call
+        self._call, self._is_robust = call, switch(call, "robust_buffer_access", is_robust)
         entries = {stage: each if isinstance(each, EntryPoint) else EntryPoint(each) for stage, each in stages.items()}
         self._modules = {stage: usable(device, call, entry.module, ShaderModule) for stage, entry in entries.items()}
         self._sources, self._interfaces = {stage: entry._source(stage) for stage, entry in entries.items()}, {}
@@ -45,6 +47,10 @@ class Pipeline(DeviceObject):
             for resource in each.resources
         ]
         self._push_constant_size = max(each.push_constant_size for each in self._interfaces.values())
+        self._may_read_doubles = any(
+            not isinstance(each._code, Module) or "Float64" in each._code.capabilities
+            for each in self._modules.values()
+        )
         self.layout = self._infer_layout() if layout is None else usable(device, call, layout, PipelineLayout)
         self._check_layout()
 
@@ -101,8 +107,13 @@ class Pipeline(DeviceObject):
 
 class ComputePipeline(Pipeline):
     def __init__(
-        self, device: Device, shader: ShaderModule | EntryPoint, layout: PipelineLayout | None, label: str | None
+        self,
+        device: Device,
+        shader: ShaderModule | EntryPoint,
+        layout: PipelineLayout | None,
+        is_robust: bool,
+        label: str | None,
     ) -> None:
-        super().__init__(device, "create_compute_pipeline", {Stage.COMPUTE: shader}, layout, label)
+        super().__init__(device, "create_compute_pipeline", {Stage.COMPUTE: shader}, layout, is_robust, label)
         self.workgroup_size = self._interfaces[Stage.COMPUTE].workgroup_size
         self._bake(None)

@@ -18,6 +18,7 @@ from vkemu.errors import ValidationError
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.state import Surface
 from vkemu.umd import transfers
+from vkemu.umd.compression import lower_transition
 from vkemu.umd.images import plane_layout
 from vkemu.umd.vk import Access, BufferUsage, ImageAspect, ImageLayout, ImageUsage, PipelineStage
 
@@ -60,6 +61,8 @@ class TransferCommands(ImageCommands):
                 if old is not new and (tracer := self.device._driver.tracer):
                     detail = f"{slices} slices from {surface.address:#x}: {old.name} to {new.name}"
                     tracer.record("umd", "transition", detail, self._encoder.command)
+                for packet in lower_transition(self.device._driver.compiler.profile, surface, slices, old, new):
+                    self._encoder.emit(packet)
 
     def _transition(self, call: str, barrier: ImageBarrier) -> ResourceAccess:
         image = self._use(call, barrier.image, Image)

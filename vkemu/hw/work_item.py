@@ -1,7 +1,8 @@
 """What a worker does whenever it takes a chunk, a region or a workgroup, and whenever it comes to another draw."""
 
 from vkemu.hw.jit.kernel import address_of, kernel, zero_bytes
-from vkemu.hw.records.graphics import Batch, DrawState, Worker
+from vkemu.hw.records.draws import DrawState
+from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, BufferEntry, TextureEntry
 
 
@@ -11,6 +12,7 @@ def begin_item(worker: Worker, batch: Batch, client: int) -> None:
     core = worker.core
     worker.port.client = client
     worker.port.page_table = core.port.page_table = batch.page_table
+    core.layer = core.plane_count = 0
     core.item += 1 << 32
     if core.item < 0:  # Item numbers start again, so old tags could match.
         core.item = 1 << 32

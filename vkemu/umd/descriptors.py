@@ -120,6 +120,7 @@ def describe_image(
         slice_count=depth if shape is Shape.VOLUME else len(slices),
         samples=chain.samples,
         swizzle=_swizzle(tuple(components)),
+        compressed=chain.is_sampled_compressed,
         **vars(first),
     )
 
