@@ -8,6 +8,7 @@ from PIL import Image
 
 import vkemu as vk
 from tests.drawing import run_cli
+from tests.studio import PROFILES
 from vkemu.errors import ExpectationError
 from vkemu.tools.amber import run_script
 from vkemu.tools.amber.elements import Member, Struct, element_of
@@ -158,3 +159,127 @@ def test_a_damaged_script_gets_an_error_of_ours(tmp_path, script):
         except vk.Error as error:
             refused += str(error).startswith("line ")
     assert refused > 30
+
+
+GRAPHICS = """#!amber
+SHADER vertex corners PASSTHROUGH
+SHADER fragment white GLSL
+#version 450
+layout(location = 0) out vec4 color;
+void main() { color = vec4(1.0); }
+END
+"""
+STENCIL = """
+BUFFER tested FORMAT D32_SFLOAT_S8_UINT
+PIPELINE graphics marking
+  ATTACH corners
+  ATTACH white
+  BIND BUFFER tested AS depth_stencil
+  FRAMEBUFFER_SIZE 8 8
+  VIEWPORT 0 0 SIZE 8 8 MIN_DEPTH 0.25
+  DEPTH
+    TEST on
+    WRITE on
+  END
+  STENCIL front_and_back
+    TEST on
+    PASS_OP replace
+    REFERENCE 7
+  END
+END
+DERIVE_PIPELINE masked FROM marking
+  STENCIL front_and_back
+    COMPARE_OP equal
+  END
+END
+BUFFER framebuffer FORMAT R5G6B5_UNORM_PACK16
+CLEAR_STENCIL marking 2
+CLEAR marking
+RUN marking DRAW_RECT POS 0 0 SIZE 3 8
+EXPECT tested IDX 10 EQ 0.25 7 1.0 2
+RUN masked DRAW_RECT POS 0 0 SIZE 8 8
+EXPECT framebuffer IDX 0 0 SIZE 3 8 EQ_RGB 255 255 255
+EXPECT framebuffer IDX 3 0 SIZE 5 8 EQ_RGB 0 0 0
+"""
+MULTISAMPLED = """
+IMAGE samples FORMAT R32_SFLOAT DIM_2D WIDTH 1 HEIGHT 1 SAMPLES 4
+BUFFER resolved FORMAT R32_SFLOAT
+PIPELINE graphics smooth
+  ATTACH corners
+  ATTACH white
+  FRAMEBUFFER_SIZE 4 1
+  BIND BUFFER samples AS color LOCATION 0
+  BIND BUFFER resolved AS resolve
+  BLEND
+    DST_COLOR_FACTOR one
+  END
+END
+CLEAR smooth
+RUN smooth DRAW_RECT POS 0 0 SIZE 1.5 1
+RUN smooth DRAW_RECT POS 0 0 SIZE 3 1
+EXPECT resolved IDX 0 EQ 2.0 1.5 1.0 0.0
+"""
+LEVELS = """
+SHADER fragment both GLSL
+#version 450
+layout(binding = 0) uniform sampler2D levels;
+layout(location = 0) out vec4 color;
+void main() { color = texelFetch(levels, ivec2(0), int(gl_FragCoord.x)); }
+END
+BUFFER pyramid FORMAT R32_SFLOAT MIP_LEVELS 2
+BUFFER seen FORMAT R32_SFLOAT
+SAMPLER plain ADDRESS_MODE_U clamp_to_border BORDER_COLOR float_opaque_white
+PIPELINE graphics small
+  ATTACH corners
+  ATTACH white
+  BIND BUFFER pyramid AS color LOCATION 0 BASE_MIP_LEVEL 1
+  FRAMEBUFFER_SIZE 2 2
+END
+PIPELINE graphics looking
+  ATTACH corners
+  ATTACH both
+  BIND BUFFER pyramid AS combined_image_sampler SAMPLER plain DESCRIPTOR_SET 0 BINDING 0
+  BIND BUFFER seen AS color LOCATION 0
+  FRAMEBUFFER_SIZE 2 1
+END
+RUN small DRAW_RECT POS 0 0 SIZE 2 2
+RUN looking DRAW_RECT POS 0 0 SIZE 2 1
+EXPECT seen IDX 0 EQ 0.0 1.0
+"""
+
+
+@pytest.mark.parametrize("gpu", PROFILES)
+@pytest.mark.parametrize("body", [MULTISAMPLED, LEVELS, STENCIL], ids=["multisampled", "levels", "stencil"])
+def test_graphics_scripts(tmp_path, body, gpu):
+    (path := tmp_path / "script.amber").write_text(GRAPHICS + body)
+    run_script(str(path), lambda: vk.Device(gpu=gpu), "spv1.0", {})
+    path.write_text(GRAPHICS + body.removesuffix("0\n") + "9\n")
+    with pytest.raises(ExpectationError):
+        run_script(str(path), lambda: vk.Device(gpu=gpu), "spv1.0", {})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("  BIND BUFFER tested AS depth_stencil\n", "", "marking has no depth_stencil buffer"),
+        ("FROM marking\n", "FROM marking\nFRAMEBUFFER_SIZE 4 4\n", "shares framebuffer with a pipeline of another"),
+        ("FROM marking\n", "FROM marking\nINDEX_DATA tested\n", "must be uint8, uint16 or uint32"),
+        ("FROM marking\n", "FROM marking\nSHADER_OPTIMIZATION white\n-o out\nEND\n", "'-o' is not a pass"),
+        ("FROM marking\n", "FROM marking\nSHADER_OPTIMIZATION white\n--nonsense\nEND\n", "spirv-opt --nonsense failed"),
+    ],
+)
+def test_graphics_mistakes(tmp_path, old, new, problem):
+    with pytest.raises(vk.InputError, match=f"line .*{problem}"):
+        run_text(tmp_path, GRAPHICS + STENCIL.replace(old, new))
+
+
+def test_spirv_opt_changes_the_shader(tmp_path):
+    """Its pass clamps the index, where the hardware would drop the store."""
+    text = DOUBLING.replace("values[gl_GlobalInvocationID.x] *= 2.0", "values[gl_NumWorkGroups.x * 50] = 3.0")
+    text = text[: text.index("EXPECT data")] + "EXPECT data IDX 28 EQ 3.0"
+    with pytest.raises(ExpectationError, match=r"is 4\.5"):
+        run_text(tmp_path, text)
+    run_text(
+        tmp_path,
+        text.replace("ATTACH doubler", "ATTACH doubler\nSHADER_OPTIMIZATION doubler\n--graphics-robust-access\nEND"),
+    )

@@ -125,6 +125,7 @@ MISTAKES = {
     "an attachment's index must be .* 0 to 0, not 1": _pass(subpasses=[Subpass(colors=[1])]),
     "D32_SFLOAT_S8_UINT, which cannot serve as ImageUsage.COLOR": _pass(attachment(DEPTH_STENCIL), subpasses=TWO),
     "'scene' draws to attachments of 1 and of 4 samples": _pass(attachment(), attachment(samples=4)),
+    "is no layout for ImageAspect.COLOR": _pass(attachment(final_layout=Layout.DEPTH_ATTACHMENT_OPTIMAL)),
     "written through two slots": _pass(subpasses=[Subpass(colors=[0, 0])]),
     "both used and preserved": _pass(subpasses=[Subpass(colors=[0], preserve=[0])]),
     "cannot serve as ImageUsage.COLOR_ATTACHMENT in ImageLayout.SHADER_READ": _pass(

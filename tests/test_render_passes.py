@@ -1,6 +1,7 @@
 """Subpasses, load and store ops, resolves, layers, views and dynamic rendering, on every profile."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -338,3 +339,13 @@ def test_a_multisampled_target_keeps_its_samples_from_pass_to_pass(studio):
         frame.draw(program, count=6, push=np.float32([0, 0, width, HEIGHT, *[value] * 4, depth]))
         frame.submit()
     assert (target.read()[..., 0] == [*[8] * 10, 5, *[2] * 9, 1, *[0] * 19]).all()
+
+
+def test_the_documented_subpasses_run(glsl):
+    page = (Path(__file__).parents[1] / "docs/drawing.md").read_text("utf-8")
+    with open_studio(glsl, "mobile") as studio:
+        exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {"vk": vk, "device": studio.device})
+        views = [studio.view(each.format) for each in names["deferred"].attachments]
+        with studio.drawing(studio.device.create_framebuffer(names["deferred"], views)) as commands:
+            commands.next_subpass()
+        assert all(f"{name} {studio.traced(name)[0]}" in page for name in ("merge", "tile"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
@@ -95,10 +95,13 @@ def whole_number(call: str, name: str, value: Any, low: int = 0, high: int = 0xF
     raise ValidationError(f"{call}: {name} must be a whole number from {low} to {high}, not {brief(value)}.")
 
 
-def real_number(call: str, name: str, value: object, low: float = -_FLOAT_MAX, high: float = _FLOAT_MAX) -> float:
+def real_number(call: str, name: str, value: Any, low: float = -_FLOAT_MAX, high: float = _FLOAT_MAX) -> float:
     """Like `whole_number`, for a 32-bit float."""
-    if isinstance(value, (int, float, np.integer, np.floating)) and low <= value <= high:
-        return float(value)
+    try:
+        if not isinstance(value, (str, bytes)) and low <= (number := float(value)) <= high:
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
     wanted = f"a number from {low:g} to {high:g}" if low > -_FLOAT_MAX else "a finite number"
     raise ValidationError(f"{call}: {name} must be {wanted}, not {brief(value)}.")
 
@@ -110,10 +113,12 @@ def switch(call: str, name: str, value: object) -> bool:
 
 
 def items(call: str, name: str, values: object, count: int | None = None) -> tuple[Any, ...]:
-    """The contents of a list, a tuple, a range or an array, which may have to be of some length."""
+    """The contents of a list, an array or the like, which may have to be of some length."""
     found = values.tolist() if isinstance(values, np.ndarray) else values
-    if isinstance(found, Sequence) and not isinstance(found, str) and count in (None, len(found)):
-        return tuple(found)
+    if isinstance(found, Iterable) and not isinstance(found, (str, Mapping)):
+        contents = tuple(found)
+        if count in (None, len(contents)):
+            return contents
     raise ValidationError(
         f"{call}: {name} must be a list{'' if count is None else f' of {count}'}, not {brief(values)}."
     )

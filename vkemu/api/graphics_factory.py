@@ -126,7 +126,7 @@ class GraphicsFactory:
             (Dynamic.BLEND_CONSTANTS, 0): blend_constants,
             **dict(depth_stencil_settings(depth_test, depth_bounds, stencil_test)),
         }
-        dynamic = list(dynamic_state) if isinstance(dynamic_state, (set, frozenset)) else dynamic_state
+        dynamic = {member(call, Dynamic, each) for each in items(call, "dynamic_state", dynamic_state)}
         fixed = FixedState(
             formats=formats,
             samples=count,
@@ -140,8 +140,7 @@ class GraphicsFactory:
             blends=checked_blends(blend, formats),
             logic_op=None if logic_op is None else member(call, vk.LogicOp, logic_op),
             settings={key: checked_setting(call, key[0], value) for key, value in settings.items()},
-            dynamic=frozenset(member(call, Dynamic, each) for each in items(call, "dynamic_state", dynamic))
-            - _ALWAYS_DYNAMIC,
+            dynamic=frozenset(dynamic - _ALWAYS_DYNAMIC),
         )
         stages = {Stage.VERTEX: vertex} | ({} if fragment is None else {Stage.FRAGMENT: fragment})
         has_inputs = render_pass is not None and any(each is not None for each in render_pass._inputs[facts.number])

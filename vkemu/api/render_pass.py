@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from vkemu.api.base import DeviceObject, listed, member, switch, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, listed, member, switch, usable, whole_number
 from vkemu.api.pass_rules import (
     Role,
     checked_formats,
@@ -17,7 +17,7 @@ from vkemu.api.pass_rules import (
 from vkemu.api.subpass_reader import SubpassReader
 from vkemu.api.subpasses import Attachment, Subpass, SubpassDependency
 from vkemu.errors import ValidationError
-from vkemu.umd.images import planes_of
+from vkemu.umd.images import plane_layout, planes_of
 from vkemu.umd.pass_plan import FRAMEBUFFER_STAGES, Dependency, PassPlan, Plane, Slots
 from vkemu.umd.pipeline_state import RenderingFormats
 from vkemu.umd.vk import (
@@ -133,6 +133,11 @@ class RenderPass(DeviceObject):
                 self._report(
                     f"attachment {index} is loaded from, or left in, ImageLayout.UNDEFINED. Give it a real layout."
                 )
+            for layout in (initial, final):
+                if plane_layout(layout, aspect) is None:
+                    self._report(
+                        f"{brief(layout)} is no layout for {brief(aspect)} of attachment {index}. Choose another."
+                    )
             store_op = member(call, AttachmentStoreOp, chosen(aspect, "store_op"))
             may_alias = switch(call, "may_alias", attachment.may_alias)
             found[aspect] = len(self._planes)
