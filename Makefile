@@ -19,6 +19,7 @@ lint: $(VENV)/has-dev
 benchmark: system-packages $(VENV)/has-dev
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.compile_times
+	$(BIN)/python -m benchmarks.scaling
 
 shaders: $(VENV)/has-all
 	$(BIN)/python scripts/build_shaders.py

@@ -1,4 +1,4 @@
-"""Draws each workload with vkemu and with llvmpipe, compares the pictures, and prints the times."""
+"""Draws each workload on two of vkemu's GPUs and on llvmpipe, compares the pictures, and prints the times."""
 
 import statistics
 import tempfile
@@ -41,7 +41,7 @@ def record(renderer, workload, folder, size=SIZE):
 
 
 def median_times(frames, count):
-    """In milliseconds, from submission to completion. The frames take turns, so that both meet the same noise."""
+    """In milliseconds, from submission to completion. The frames take turns, so that all meet the same noise."""
     times = [[] for _ in frames]
     for _ in range(WARM_UP_FRAMES + count):
         for frame, own in zip(frames, times, strict=True):
@@ -54,28 +54,26 @@ def median_times(frames, count):
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
 @click.option("--frames", default=15, type=click.IntRange(min=1), help="How many to time.")
-@click.option("--pictures", type=click.Path(file_okay=False, exists=True), help="A folder to write both pictures to.")
+@click.option("--pictures", type=click.Path(file_okay=False, exists=True), help="A folder to write the pictures to.")
 def main(names, frames, pictures):
     info = oracle.context().info
     click.echo(
         f"{SIZE[0]}x{SIZE[1]} on {available_cores()} {host().cpu} cores; {info['GL_RENDERER']}, {info['GL_VERSION']}\n"
     )
-    click.echo(f"{'workload':<10}{'vkemu ms':>10}{'llvmpipe ms':>13}{'time ratio':>12}{'within 3/255':>14}")
+    titles = "desktop ms", "mobile ms", "llvmpipe ms", "desktop ratio", "mobile ratio", "within 3/255"
+    click.echo(f"{'workload':<10}" + "".join(f"{title:>15}" for title in titles))
     agreements = []
-    with vk.Device() as device, tempfile.TemporaryDirectory() as folder:
+    with vk.Device() as desktop, vk.Device(gpu="mobile") as mobile, tempfile.TemporaryDirectory() as folder:
+        renderers = {"desktop": rhi.Renderer(desktop), "mobile": rhi.Renderer(mobile), "llvmpipe": oracle.Renderer()}
         for name in names or WORKLOADS:
-            passes, targets = zip(
-                *(record(each, WORKLOADS[name], folder) for each in (rhi.Renderer(device), oracle.Renderer())),
-                strict=True,
-            )
-            ours, theirs = median_times(passes, frames)
+            passes, targets = zip(*(record(each, WORKLOADS[name], folder) for each in renderers.values()), strict=True)
+            times = median_times(passes, frames)
             images = [target.read() for target in targets]
-            agreements.append(oracle.agreement(*images))
-            click.echo(
-                f"{name:<10}{ours:>10.1f}{theirs:>13.1f}{ours / theirs:>12.2f}{agreements[-1]:>14.3%}  "
-                f"{WORKLOADS[name].__doc__}"
-            )
-            for renderer, image in zip(("vkemu", "llvmpipe"), images if pictures else (), strict=False):
+            agreements.append(oracle.agreement(images[0], images[2]) * np.array_equal(images[0], images[1]))
+            cells = [f"{each:.1f}" for each in times] + [f"{each / times[2]:.2f}" for each in times[:2]]
+            row = "".join(f"{cell:>15}" for cell in (*cells, f"{agreements[-1]:.3%}"))
+            click.echo(f"{name:<10}{row}  {WORKLOADS[name].__doc__}")
+            for renderer, image in zip(renderers, images if pictures else (), strict=False):
                 write_png(Path(pictures, f"{name}-{renderer}.png"), image)
     if min(agreements) < LEAST_AGREEMENT:
         raise click.ClickException("the pictures differ, so the times mean nothing")

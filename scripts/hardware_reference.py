@@ -3,7 +3,7 @@
 import inspect
 from pathlib import Path
 
-from vkemu.hw.spec import binary, descriptors, isa, packets, paging, tiling
+from vkemu.hw.spec import binary, compression, descriptors, isa, packets, paging, tiling
 from vkemu.hw.spec.packet import FIRST_USER_OPCODE, Header
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "hardware.md"
@@ -46,6 +46,8 @@ def reference():
         inspect.getdoc(paging),
         "## Surfaces",
         inspect.getdoc(tiling).rsplit("\n\n", 1)[0],
+        "## Compression",
+        inspect.getdoc(compression),
         "## Descriptors",
         inspect.getdoc(descriptors).split("\n\n", 1)[1],
         table(["Descriptor", "Bytes", "Fields", "Meaning"], map(struct_row, kinds)),

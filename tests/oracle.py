@@ -17,6 +17,8 @@ from vkemu.rhi.textures import mip_chain
 
 GL_FRAMEBUFFER_SRGB, GL_LOWER_LEFT, GL_ZERO_TO_ONE = 0x8DB9, 0x8CA1, 0x935F
 GL_TEXTURE_2D, GL_TEXTURE_WRAP_S, GL_TEXTURE_WRAP_T = 0x0DE1, 0x2802, 0x2803
+GL_DEPTH_CLAMP, GL_COLOR_LOGIC_OP, GL_SAMPLE_SHADING, GL_CLIP_DISTANCE0 = 0x864F, 0xBF2, 0x8C36, 0x3000
+GL_FRONT_AND_BACK, GL_FILL, GL_CLEAR, GL_SAMPLE_MASK, GL_POLYGON_OFFSET_FILL = 0x408, 0x1B02, 0x1500, 0x8E51, 0x8037
 # Channels, moderngl's type, NumPy's type, and the internal format if it is not the type's own.
 FORMATS = {
     "R8G8B8A8_UNORM": (4, "f1", "u1", None),
@@ -27,10 +29,18 @@ FORMATS = {
     "R32G32B32A32_SINT": (4, "i4", "i4", None),
 }
 FACTORS = [0, 1, 0x300, 0x301, 0x306, 0x307, 0x302, 0x303, 0x304, 0x305, 0x8001, 0x8002, 0x8003, 0x8004, 0x308]
+FACTORS += [0x88F9, 0x88FA, 0x8589, 0x88FB]
 EQUATIONS = [0x8006, 0x800A, 0x800B, 0x8007, 0x8008]
 COMPARISONS = ["0", "<", "==", "<=", ">", "!=", ">=", "1"]
 WRAPS = [0x2901, 0x8370, 0x812F]
-TOPOLOGIES = {"TRIANGLE_LIST": 4, "TRIANGLE_STRIP": 5, "TRIANGLE_FAN": 6}
+TOPOLOGIES = {
+    "POINT_LIST": 0,
+    "LINE_LIST": 1,
+    "LINE_STRIP": 3,
+    "TRIANGLE_LIST": 4,
+    "TRIANGLE_STRIP": 5,
+    "TRIANGLE_FAN": 6,
+}
 PUSH_BLOCK = re.compile(r"layout\(push_constant\) uniform (\w+) \{([^}]*)\} (\w+);")
 
 
@@ -44,6 +54,7 @@ def context():
         raise RuntimeError(f"EGL gave {gl.info['GL_RENDERER']}, not llvmpipe")
     raw("glClipControl", GL_LOWER_LEFT, GL_ZERO_TO_ONE)
     gl.enable_direct(GL_FRAMEBUFFER_SRGB)
+    raw("glPointParameteri", 0x8CA0, GL_LOWER_LEFT)  # The origin of gl_PointCoord.
     gl.provoking_vertex = gl.FIRST_VERTEX_CONVENTION
     return gl
 
@@ -66,6 +77,8 @@ def for_opengl(spirv_path):
 
 
 class Texture:
+    resolved = None  # Of a multisampled target, the framebuffer that holds `texture`.
+
     def __init__(self, size, format, levels=(), **sampling):
         channels, kind, self.dtype, internal = FORMATS[format.name]
         self.texture = context().texture(size, channels, dtype=kind, internal_format=internal)
@@ -83,6 +96,8 @@ class Texture:
                 raw("glTexParameterf", GL_TEXTURE_2D, parameter, float(sampling[name]))
 
     def read(self):
+        if self.resolved:
+            context().copy_framebuffer(self.resolved, self.framebuffer)
         return np.frombuffer(self.texture.read(), self.dtype).reshape(self.texture.height, self.texture.width, -1)
 
 
@@ -90,6 +105,7 @@ class Program:
     def __init__(self, vertex, fragment, label=None, **state):
         self.state, self.arrays = state, {}
         self.program = context().program(vertex_shader=for_opengl(vertex), fragment_shader=for_opengl(fragment))
+        self.clips = "gl_ClipDistance" in for_opengl(vertex)
         block = PUSH_BLOCK.search("".join(Path(each).with_suffix("").read_text("utf-8") for each in (vertex, fragment)))
         self.push, offset = [], 0
         for kind, name in re.findall(r"(vec4|mat4) (\w+);", block[2] if block else ""):
@@ -112,7 +128,9 @@ class Program:
     def apply_state(self, framebuffer):
         gl, depth, blend = context(), self.state.get("depth_test"), self.state.get("blend") or vk.Blend(enable=False)
         cull = self.state.get("cull_mode", 0)
-        gl.enable_only(gl.DEPTH_TEST * bool(depth) | gl.BLEND * blend.enable | gl.CULL_FACE * bool(cull))
+        enabled = gl.DEPTH_TEST * bool(depth) | gl.BLEND * blend.enable | gl.CULL_FACE * bool(cull)
+        gl.enable_only(enabled | gl.PROGRAM_POINT_SIZE)
+        self.apply_raster_state()
         gl.front_face = "ccw" if self.state.get("front_face") else "cw"
         gl.cull_face = ["back", "front", "back", "front_and_back"][cull]
         gl.blend_func = tuple(
@@ -124,6 +142,26 @@ class Program:
         framebuffer.depth_mask = bool(depth and depth.write)
         framebuffer.color_mask = tuple(bool(blend.write_mask >> part & 1) for part in range(4))
         framebuffer.use()
+
+    def apply_raster_state(self):
+        state, bias, logic_op = self.state, self.state.get("depth_bias"), self.state.get("logic_op")
+        switches = {
+            GL_DEPTH_CLAMP: state.get("depth_clamp"),
+            GL_POLYGON_OFFSET_FILL: bias,
+            GL_COLOR_LOGIC_OP: logic_op is not None,
+            GL_SAMPLE_SHADING: state.get("min_sample_shading"),
+            GL_SAMPLE_MASK: "sample_mask" in state,
+            GL_CLIP_DISTANCE0: self.clips,
+        }
+        for switch, is_on in switches.items():
+            raw("glEnable" if is_on else "glDisable", switch)
+        raw("glPolygonMode", GL_FRONT_AND_BACK, GL_FILL - state.get("polygon_mode", 0))
+        raw("glLineWidth", float(state.get("line_width", 1)))
+        raw("glLogicOp", GL_CLEAR + (logic_op or 0))
+        raw("glMinSampleShading", float(state.get("min_sample_shading", 0)))
+        raw("glSampleMaski", 0, state.get("sample_mask", 255))
+        if bias:
+            raw("glPolygonOffsetClamp", *map(float, (bias.slope_factor, bias.constant_factor, bias.clamp)))
 
 
 class Mesh:
@@ -190,9 +228,12 @@ class Renderer:
             texels.shape[1::-1], format, list(mip_chain(texels, format)) if mipmaps else [texels], **sampling
         )
 
-    def target(self, size, format=vk.Format.R8G8B8A8_UNORM, depth=False, label=None):
+    def target(self, size, format=vk.Format.R8G8B8A8_UNORM, depth=False, samples=1, label=None):
         target, gl = Texture(size, format, address_mode_u=2, address_mode_v=2), context()
-        target.framebuffer = gl.framebuffer([target.texture], gl.depth_texture(size) if depth else None)
+        color, samples = target.texture, samples * (samples > 1)
+        if samples:
+            target.resolved, color = gl.framebuffer([color]), gl.texture(size, 4, samples=samples, dtype=color.dtype)
+        target.framebuffer = gl.framebuffer([color], gl.depth_texture(size, samples=samples) if depth else None)
         return target
 
 

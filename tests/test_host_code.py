@@ -13,8 +13,12 @@ from vkemu import demos, disk_cache, rhi
 from vkemu.hw.jit import loader
 from vkemu.hw.library import fixed_recipes, library, routine_recipe
 from vkemu.hw.records.common import RoutineKind
-from vkemu.hw.records.graphics import DepthKey
+from vkemu.hw.records.draws import LateKey, ResolveKey, ScanKey
+from vkemu.hw.records.shader_core import BlockFamily, DecoderKey
 from vkemu.hw.spec.formats import TexelFormat
+from vkemu.hw.spec.packet import Header
+from vkemu.hw.spec.state import Resolve
+from vkemu.hw.spec.transfer_packets import BlitImage
 
 MACHINES = {
     "Apple silicon": (loader.Machine("arm64-apple-darwin23", "apple-m1"), b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01"),
@@ -29,10 +33,17 @@ C_LIBRARY = {"memcpy", "memmove", "memset", "bzero", "chkstk", "fmaf", "floor", 
 
 @pytest.fixture(scope="module")
 def generated():
-    """The IR of every unit, and of two routines of each kind, from the default demo on."""
+    """The IR of every unit, and of two routines of each kind: the default demo's, and the kinds that it lacks."""
     with rhi.Renderer() as renderer:
         demos.create("knot", renderer, (32, 32)).render(0)
-    keys = [*library().routines, (RoutineKind.LATE_DEPTH, DepthKey(format=TexelFormat.D16_UNORM).encode())]
+    tests = ScanKey.decode(next(key for kind, key in library().routines if kind is RoutineKind.SCAN)).tests
+    keys = [
+        *library().routines,
+        (RoutineKind.LATE_TESTS, LateKey(samples=4, exports_depth=1, tests=tests).encode()),
+        (RoutineKind.RESOLVE, ResolveKey(format=TexelFormat.R8G8B8A8_SRGB, samples=4, mode=Resolve.AVERAGE).encode()),
+        (RoutineKind.BLOCK_DECODER, DecoderKey(family=BlockFamily.BC7).encode()),
+        (RoutineKind.BLITTER, Header(opcode=BlitImage.OPCODE).encode()),
+    ]
     chosen = [
         key
         for kind in RoutineKind

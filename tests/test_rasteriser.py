@@ -149,7 +149,7 @@ def test_helper_lanes_give_a_lone_pixel_its_derivatives(renderer, glsl, device):
 
 @pytest.mark.parametrize(
     ("depths", "body", "layers_shaded"),
-    [((0.2, 0.8), "", 1), ((0.8, 0.2), "", 2), ((0.2, 0.8), "if (color.g > 5.0) discard;", 2)],
+    [((0.2, 0.8), "", 1), ((0.8, 0.2), "", 2), ((0.2, 0.8), "gl_FragDepth = gl_FragCoord.z;", 2)],
 )
 def test_early_z_spares_the_shader(renderer, glsl, device, depths, body, layers_shaded):
     positions = np.vstack([to_clip([(0, 0), (200, 0), (0, 200)], (64, 64), depth) for depth in depths])

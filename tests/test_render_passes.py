@@ -137,7 +137,8 @@ def test_a_barrier_lets_a_subpass_read_its_own_attachment(studio):
     )
     with studio.drawing(framebuffer, clear_values=[(1, 0, 0, 0)]) as commands:
         studio.bind(commands, studio.pipeline(framebuffer, TRIPLE), framebuffer.views[0])
-        for place in WHOLE, (0, 0, 35, 20), (30, 10, 10, 26):
+        paint(commands, WHOLE, 1)  # The load op needs no barrier.
+        for place in (0, 0, 35, 20), (30, 10, 10, 26):
             commands.pipeline_barrier(vk.MemoryBarrier())
             paint(commands, place, 1)
     expected = filled(4, (0, 0, 35, 20, 13), (30, 10, 10, 26, 13), (30, 10, 5, 10, 40))
@@ -349,3 +350,22 @@ def test_the_documented_subpasses_run(glsl):
         with studio.drawing(studio.device.create_framebuffer(names["deferred"], views)) as commands:
             commands.next_subpass()
         assert all(f"{name} {studio.traced(name)[0]}" in page for name in ("merge", "tile"))
+
+
+def test_a_multisampled_input_is_read_at_the_fragment_s_pixel_and_the_sample_asked_for(studio):
+    framebuffer = studio.framebuffer(
+        attachment(),
+        attachment(samples=4),
+        subpasses=[vk.Subpass(colors=[1]), vk.Subpass(colors=[0], inputs=[1])],
+        dependencies=[vk.SubpassDependency(0, 1, by_region=True)],
+    )
+    numbered = painter(f"color = vec4(4 * (int(gl_FragCoord.y) * {WIDTH} + int(gl_FragCoord.x)) + gl_SampleID);")
+    declaration = "layout(input_attachment_index = 0, binding = 0) uniform subpassInputMS earlier;"
+    reader = painter("color = subpassLoad(earlier, int(gl_FragCoord.x) % 4);", declaration)
+    with studio.drawing(framebuffer, studio.pipeline(framebuffer, numbered)) as commands:
+        paint(commands)
+        commands.next_subpass()
+        studio.bind(commands, studio.pipeline(framebuffer, reader, subpass=1), framebuffer.views[1])
+        paint(commands)
+    pixels = np.arange(WIDTH * HEIGHT).reshape(HEIGHT, WIDTH)
+    assert_array_equal(studio.read(framebuffer.views[0]), 4 * pixels + pixels % 4)

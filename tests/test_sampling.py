@@ -305,20 +305,6 @@ def test_each_plane_of_a_depth_stencil_image_is_sampled(device, glsl):
     assert np.array_equal(ours[:9, 0], np.float32(depth / 0xFFFFFF)) and np.array_equal(ours[:9, 1], stencil)
 
 
-def test_an_input_attachment_is_read_at_the_fragment_s_pixel_and_sample(device, glsl):
-    texels, declaration = uniform(0, 1, 16, 16, 4), "layout(input_attachment_index = 0, binding = 0) uniform {} m;"
-    view = device.create_image_view(make_image(device, (16, 16), texels, usage=Usage.INPUT_ATTACHMENT))
-    assert np.array_equal(shade(device, glsl, declaration.format("subpassInput"), "subpassLoad(m)", view), texels)
-
-    view = device.create_image_view(
-        make_image(device, (16, 16), usage=Usage.INPUT_ATTACHMENT | Usage.STORAGE, samples=2)
-    )
-    body = "imageStore(m, ivec2(i % 16, i / 16 % 16), i / 256, vec4(i))"
-    evaluate(device, glsl, "layout(binding = 1) uniform image2DMS m;", body, [view], range(512))
-    picture = shade(device, glsl, declaration.format("subpassInputMS"), "subpassLoad(m, 1)", view)
-    assert picture[..., 0].ravel().tolist() == [*range(256, 512)]
-
-
 def test_the_documented_cube_and_heap_are_made():
     page = (Path(__file__).parents[1] / "docs/images.md").read_text("utf-8")
     cube, heap = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -77,6 +77,9 @@ class PassLowering:
                 load = Load.LOAD
             attachments.append(self._attachment(plane, load, store=self._is_kept(group, plane)))
         yield from self._begin_pass(attachments, view_mask, group)
+        cleared = (plane for plane, each in zip(group.planes, attachments, strict=True) if each.load is Load.CLEAR)
+        if not self.plan.profile.tiled and any(self._layouts[plane] is ImageLayout.GENERAL for plane in cleared):
+            yield packets.WaitIdle()  # It may be an input as well, and those are read from memory.
         for plane in used:
             self._views_used[plane] |= view_mask or 1
 
