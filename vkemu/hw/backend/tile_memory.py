@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import numpy as np
+
 from vkemu.hw.backend.blocks import Words, attachment_of, block_texels, fill_block, is_constant, signature
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, lowest_bit, share, zero_bytes
 from vkemu.hw.records.common import Counters, Word
@@ -126,15 +128,17 @@ def _coarse(worker: Worker, depth: int, depth_format: int) -> int:
 
 @kernel
 def _extremes(texels: int, count: int, depth_format: int) -> tuple[int, int]:
-    low, high = 1 << 31, -(1 << 31)
+    low, high = np.int32((1 << 31) - 1), np.int32(-(1 << 31))  # Narrow, so that the loops vectorise well.
     if depth_format == TexelFormat.D16_UNORM.value:
         for index in range(count):
-            low, high = min(low, at(texels, _Shorts).items[index]), max(high, at(texels, _Shorts).items[index])
-        return low, high
+            depth = np.int32(at(texels, _Shorts).items[index])
+            low, high = min(low, depth), max(high, depth)
+        return int(low), int(high)
     mask = -1 if depth_format == TexelFormat.D32_SFLOAT.value else 0xFFFFFF
     for index in range(count):
-        low, high = min(low, at(texels, _Longs).items[index] & mask), max(high, at(texels, _Longs).items[index] & mask)
-    return low, high
+        depth = np.int32(at(texels, _Longs).items[index] & mask)
+        low, high = min(low, depth), max(high, depth)
+    return int(low), int(high)
 
 
 def measure_depth(worker: Worker, plane: TilePlane, blocks: int) -> int:

@@ -1,7 +1,7 @@
 """Writes one LLVM function as text. llvmlite's own IR objects would take longer to print than LLVM takes to compile."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Block:
@@ -34,6 +34,12 @@ class Emitter:
         types, typed = zip(*((type, f"{type} {value}") for type, value in arguments), strict=True)
         self._declarations[name] = f"declare {result} @llvm.{name}({', '.join(types)})"
         return f"call {result} @llvm.{name}({', '.join(typed)})"
+
+    def table(self, type: str, elements: Sequence[str]) -> str:
+        """Returns the name of a constant array."""
+        name, items = f"@t{next(self._numbers)}", ", ".join(f"{type} {each}" for each in elements)
+        self._declarations[name] = f"{name} = private constant [{len(elements)} x {type}] [{items}]"
+        return name
 
     def close(self, terminator: str) -> None:
         """End the current block, unless something has ended it already."""

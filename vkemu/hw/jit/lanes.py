@@ -220,10 +220,6 @@ class Value:
     def leading_zeros(self) -> Value:
         return self._intrinsic("ctlz", constant(self.builder, 0, BOOL))
 
-    def compress(self, keep: Value) -> Value:
-        """The lanes to keep, moved to the front in order; the rest are zero."""
-        return self._intrinsic("experimental.vector.compress", keep, self.match(0)[1])
-
 
 def join(parts: Sequence[Value]) -> Value:
     """Vectors of one width end to end. Their number is a power of two."""

@@ -143,6 +143,13 @@ class Routine:
     def constant(self, value: float | Sequence[float], kind: Kind, width: int = 1) -> Value:
         return constant(self.builder, value, kind, width)
 
+    def look_up(self, table: Sequence[int], kind: Kind, index: Value) -> Value:
+        """The caller keeps the index in range."""
+        type = llvm_type(kind)
+        name = self.builder.table(type, [self.constant(each, kind).name for each in table])
+        pointer = self.builder.compute(f"getelementptr {type}, ptr {name}, {index.to(U32).to(I64)}")
+        return index.like(f"load {type}, ptr {pointer}", kind)
+
     def variable(self, initial: Value) -> Variable:
         variable = self.register(initial.kind, initial.width)
         variable.set(initial)

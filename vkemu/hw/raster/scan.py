@@ -9,7 +9,7 @@ import operator
 from functools import reduce
 
 from vkemu.hw.backend.quads import texel_address
-from vkemu.hw.jit.lanes import F32, I32, I64, U32, U64, Kind, Value
+from vkemu.hw.jit.lanes import F32, I32, I64, U32, U64, Kind, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load, store
 from vkemu.hw.raster import depth
 from vkemu.hw.raster.blocks import blocks_hidden, blocks_reached
@@ -31,6 +31,11 @@ _PIXELS = sorted(
 # Steps across a region add up to less than this, so an edge value beyond it keeps its sign throughout.
 _FAR = 2 * REGION_SIZE << 23
 _SMALL_AREA = TILE_SIZE * TILE_SIZE
+# For each set of quads, its members in order, four bits each.
+_MEMBERS = [
+    sum(quad << 4 * rank for rank, quad in enumerate(quad for quad in range(WAVE_QUADS) if members >> quad & 1))
+    for members in range(1 << WAVE_QUADS)
+]
 
 
 def generate(key: ScanKey) -> str:
@@ -90,13 +95,14 @@ class _Scanner:
                 with routine.when((candidates & ~plane.resident).differs(0), rare=True):
                     routine.call(worker.port.services.fill_blocks, worker, plane, candidates)
         touched, overwritten, tested = (routine.register(U64) for _ in range(3))
+        slopes = [self._over_lanes(a, b) for _, a, b in self.edges]
         with routine.until_empty(self.blocks) as block:
             bit = 1 << block
             self.blocks.set(self.blocks.get() ^ bit)
             x, y = (block.to(I32) & 7) * TILE_SIZE, (block.to(I32) >> 3) * TILE_SIZE
             covered, passed = self.covered.get(), self.passed.get()
             with routine.count(y.maximum(top & -_HALF_HEIGHT), (y + TILE_SIZE).minimum(bottom), _HALF_HEIGHT) as half:
-                self._scan_half(x, half)
+                self._scan_half(x, half, slopes)
             passed = self.passed.get() - passed
             tested.set(tested.get() | self.covered.get().differs(covered).select(bit, 0))
             touched.set(touched.get() | passed.differs(0).select(bit, 0))
@@ -129,30 +135,40 @@ class _Scanner:
             )
             self.blocks.set(reached ^ hidden)
 
-    def _scan_half(self, first_x: Value, first_y: Value) -> None:
+    def _over_lanes(self, a: Value, b: Value) -> Value:
+        """a x + b y at each lane's pixel. Every eight lanes have one shape, so only eight need multiplying."""
+        x, y = (self.routine.constant([pixel[axis] for pixel in _PIXELS[:8]], I32) for axis in (0, 1))
+        shape = a * x + b * y
+        return join([shape + (a * x + b * y) for x, y in _PIXELS[::8]])
+
+    def _scan_half(self, first_x: Value, first_y: Value, slopes: list[Value]) -> None:
         routine, (left, top, right, bottom) = self.routine, self.rectangle
         lane_x, lane_y = (routine.constant([pixel[axis] for pixel in _PIXELS], I32) for axis in (0, 1))
         x, y = lane_x + first_x, lane_y + first_y
-        outside = dict.fromkeys(self.places, (x - left) | (right - 1 - x) | (y - top) | (bottom - 1 - y))
-        for starts, a, b in self.edges:
-            lanes, here = a * lane_x + b * lane_y, a * first_x + b * first_y
+        beyond = (lane_x + (first_x - left)) | ((right - 1 - first_x) - lane_x)
+        beyond |= (lane_y + (first_y - top)) | ((bottom - 1 - first_y) - lane_y)
+        outside = dict.fromkeys(self.places, beyond)
+        for (starts, a, b), lanes in zip(self.edges, slopes, strict=True):
+            here = a * first_x + b * first_y
             outside = {sample: value | lanes + (starts[sample] + here) for sample, value in outside.items()}
-        with routine.when((reduce(operator.and_, outside.values()) >= 0).any()):
-            covered = {sample: value >= 0 for sample, value in outside.items()}
-            passed = {sample: self._test(sample, each, x, y, first_x, first_y) for sample, each in covered.items()}
+        covered = {sample: (value >= 0).bits() for sample, value in outside.items()}
+        with routine.when(reduce(operator.or_, covered.values()).differs(0)):
+            passed = {
+                sample: self._test(sample, value >= 0, x, y, first_x, first_y).bits()
+                for sample, value in outside.items()
+            }
             for total, masks in ((self.covered, covered), (self.passed, passed)):
-                total.set(sum((each.bits().apply("ctpop") for each in masks.values()), total.get()))
+                total.set(sum((each.apply("ctpop") for each in masks.values()), total.get()))
             if self.key.queues:
-                with routine.when(reduce(operator.or_, passed.values()).any()):
-                    self._queue(first_x + self.region[0], first_y + self.region[1], covered, passed)
+                self._queue(first_x + self.region[0], first_y + self.region[1], covered, passed)
 
     def _test(self, sample: int, covered: Value, x: Value, y: Value, first_x: Value, first_y: Value) -> Value:
         if not any(size for _, size, _ in self.planes):
             return covered
         zero = self.routine.constant(0, U32, WAVE_LANES)
         addresses = [texel_address(plane, size, sample, first_x, first_y) for plane, size, _ in self.planes]
-        stored = [
-            load(address, Kind(8 * size), WAVE_LANES).to(U32) if size else zero
+        stored = [  # Volatile, or LLVM would merge them into masked stores, which are slow on some hosts.
+            load(address, Kind(8 * size), WAVE_LANES, volatile=True).to(U32) if size else zero
             for address, (_, size, _) in zip(addresses, self.planes, strict=True)
         ]
         x, y = ((pixel + offset).to(F32) for pixel, offset in zip((x, y), self.from_origin, strict=True))
@@ -167,16 +183,17 @@ class _Scanner:
         routine, queue, count = self.routine, self.worker.queue, self.queued.get()
         shifts = routine.constant(range(0, 4 * WAVE_QUADS, 4), U32)
 
+        keep = ((reduce(operator.or_, passed.values()).spread(WAVE_QUADS) >> shifts) & 15).differs(0).bits()
+        quads = routine.look_up(_MEMBERS, U32, keep).spread(WAVE_QUADS) >> shifts & 7
+
         def by_quad(masks: dict[int, Value]) -> Value:
-            nibbles = ((mask.bits().spread(WAVE_QUADS) >> shifts & 15) << 4 * sample for sample, mask in masks.items())
+            nibbles = ((mask.spread(WAVE_QUADS) >> (quads << 2) & 15) << 4 * sample for sample, mask in masks.items())
             return reduce(operator.or_, nibbles)
 
-        alive = by_quad(passed)
-        keep = alive.differs(0)
-        corners = routine.constant([x | y << 16 for x, y in _PIXELS[::4]], I32)
-        queue.positions.assign((corners + (x | y << 16)).compress(keep), count)
-        queue.alive.assign(alive.compress(keep), count)
+        corners = (quads & 1) << 1 | quads & 4 | (quads & 2) << 16  # As in `_PIXELS`.
+        queue.positions.assign(corners + (x | y << 16), count)
+        queue.alive.assign(by_quad(passed), count)
         if self.key.samples > 1:
-            queue.covered.assign(by_quad(covered).compress(keep), count)
+            queue.covered.assign(by_quad(covered), count)
         queue.primitives.assign((self.primitive.host - self.worker.binned).to(I32).spread(WAVE_QUADS), count)
-        self.queued.set(count + keep.bits().apply("ctpop"))
+        self.queued.set(count + keep.apply("ctpop"))
