@@ -8,6 +8,7 @@ import vkemu as vk
 from tests.studio import (
     DEPTH_STENCIL,
     HEIGHT,
+    RECTANGLE,
     RGBA,
     WHOLE,
     WIDTH,
@@ -230,3 +231,22 @@ def test_only_state_that_changed_is_emitted(glsl):
             paint(commands)
         kinds = "SetShaders", "SetRasterState", "SetDepthStencil", "SetBlendState", "SetVertexLayout", "SetViewport"
         assert [len(studio.packets(kind)) for kind in kinds] == [2, 2, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("format", [vk.Format.D16_UNORM, vk.Format.X8_D24_UNORM_PACK32, vk.Format.D32_SFLOAT])
+def test_one_unit_of_depth_bias_always_tells_two_depths_apart(studio, format):
+    sloped = RECTANGLE.replace("depth, 1.0", "depth + dot(pixel, value.yz), 1.0")
+    framebuffer, random = studio.framebuffer(attachment(), attachment(format)), np.random.default_rng(0)
+    plain, nearer = (
+        studio.pipeline(
+            framebuffer, vertex=sloped, depth_test=vk.DepthTest(), depth_bias=vk.DepthBias(constant_factor=n)
+        )
+        for n in (0, -1)
+    )
+    for _ in range(20):
+        slope, depth = random.uniform(0, 0.005, 2), random.uniform(0.1, 0.6)
+        with studio.drawing(framebuffer, plain) as commands:
+            paint(commands, WHOLE, (1, *slope, 0), depth)
+            commands.bind_pipeline(nearer)
+            paint(commands, WHOLE, (2, *slope, 0), depth)
+        assert (studio.read(framebuffer.views[0]) == 2).all()

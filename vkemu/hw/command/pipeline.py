@@ -102,7 +102,8 @@ def _choose_tests(batch: Batch, state: DrawState, tests: Tests) -> bool:
         tests.depth_format = depth_format
         tests.state.compare, tests.state.write, tests.state.test_bounds = given.compare, given.write, given.test_bounds
     is_float = depth_format == TexelFormat.D32_SFLOAT.value
-    pipeline.depth_step = 0.0 if is_float else 1 / 65535 if depth_format == TexelFormat.D16_UNORM.value else 2.0**-23
+    # Two steps of a fixed-point format: after rounding, one would not always tell two depths apart.
+    pipeline.depth_step = 0.0 if is_float else 2.0**-15 if depth_format == TexelFormat.D16_UNORM.value else 2.0**-23
     on_failure = on_success = 0
     for face in range(2 if state.subpass.stencil else 0):
         actions = given.faces[face]
