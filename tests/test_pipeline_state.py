@@ -233,7 +233,7 @@ def test_only_state_that_changed_is_emitted(glsl):
         assert [len(studio.packets(kind)) for kind in kinds] == [2, 2, 1, 1, 1, 1]
 
 
-@pytest.mark.parametrize("format", [vk.Format.D16_UNORM, vk.Format.X8_D24_UNORM_PACK32, vk.Format.D32_SFLOAT])
+@pytest.mark.parametrize("format", [vk.Format.D16_UNORM, vk.Format.D24_UNORM_S8_UINT, vk.Format.D32_SFLOAT])
 def test_one_unit_of_depth_bias_always_tells_two_depths_apart(studio, format):
     sloped = RECTANGLE.replace("depth, 1.0", "depth + dot(pixel, value.yz), 1.0")
     framebuffer, random = studio.framebuffer(attachment(), attachment(format)), np.random.default_rng(0)

@@ -43,9 +43,9 @@ def blocks_hidden(
     def extreme(sign: int) -> Value:
         x, y = (
             first + (slope * sign > 0).select(routine.constant(TILE_SIZE - 1 + margin, F32), -margin)
-            for first, slope in zip(firsts, plane[1:], strict=True)
+            for first, slope in zip(firsts, plane[1:3], strict=True)
         )
-        stored = depth.quantise(key.hiz_format, depth.evaluate_plane(plane[0], plane[1], plane[2], x, y), draw)
+        stored = depth.quantise(key.hiz_format, depth.depth_at(plane, x, y), draw)
         if bits := depth.unorm_bits(key.hiz_format):
             return stored >> bits - RANGE_BITS
         return (stored.view(F32) * (1 << RANGE_BITS)).to(I32).minimum(_HIGHEST)

@@ -22,11 +22,16 @@ def evaluate_plane(value: Value, dx: Value, dy: Value, x: Value, y: Value) -> Va
     return x.fma(dx, y.fma(dy, value))
 
 
+def depth_at(plane: list[Value], x: Value, y: Value) -> Value:
+    """The plane's fourth number is the bias."""
+    return evaluate_plane(plane[0], plane[1], plane[2], x, y) + plane[3]
+
+
 def at_sample(plane: list[Value], x: Value, y: Value, samples: int, sample: int) -> Value:
     if samples > 1:
         place_x, place_y = SAMPLE_PLACES[samples][sample]
         x, y = x + (place_x - 8) / 16, y + (place_y - 8) / 16
-    return evaluate_plane(plane[0], plane[1], plane[2], x, y)
+    return depth_at(plane, x, y)
 
 
 def origin_of(primitive: Reference) -> tuple[Value, Value]:

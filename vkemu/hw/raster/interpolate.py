@@ -12,7 +12,7 @@ from vkemu.hw.backend.quads import per_lane
 from vkemu.hw.geometry.vertex_export import varying_locations
 from vkemu.hw.jit.lanes import F32, I32, I64, U32, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load
-from vkemu.hw.raster.depth import at_sample, evaluate_plane
+from vkemu.hw.raster.depth import at_sample, depth_at, evaluate_plane
 from vkemu.hw.records.draws import DrawState, InterpolateKey
 from vkemu.hw.records.geometry import Primitive
 from vkemu.hw.records.graphics import Worker
@@ -155,7 +155,8 @@ def _interpolate(
 
     if key.position:
         limits = Reference(worker.draw, DrawState).depth_range
-        for component, value in enumerate((*window, plane(depth_plane).clamp(limits[0], limits[1]), inverse_w)):
+        z = depth_at(depth_plane, x, y).clamp(limits[0], limits[1])
+        for component, value in enumerate((*window, z, inverse_w)):
             give(Slot.POSITION + component, value)
     if key.front_facing:
         give(Slot.FRONT_FACING, is_front)

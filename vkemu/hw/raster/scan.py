@@ -56,7 +56,7 @@ class _Scanner:
             if key.sample_mask >> sample & 1
         }
         self.edges = [self._edge(primitive.edges[index]) for index in range(3)]
-        self.depth_plane = [primitive.depth.value, primitive.depth.dx, primitive.depth.dy]
+        self.depth_plane = [primitive.depth.value, primitive.depth.dx, primitive.depth.dy, primitive.depth_bias]
         self.is_front = primitive.is_front.differs(0)
         origin_x, origin_y = depth.origin_of(primitive)
         self.from_origin = self.region[0] - origin_x, self.region[1] - origin_y

@@ -145,7 +145,7 @@ def keep(worker: Worker, chunk: Chunk, piece: Slice, number: int, is_front: bool
     """Complete the chunk's next primitive, which `set_up` has accepted, as a part of the slice's primitive `number`."""
     primitive, pipeline, vertices = next_primitive(chunk), at(worker.draw, DrawState).pipeline, worker.vertices
     primitive.is_front = -1 if is_front else 0
-    primitive.depth.value += bias
+    primitive.depth_bias = bias
     primitive.draw = piece.draw
     primitive.layer = vertices.layer[worker.corners[3 * number]] if pipeline.exports_layer else piece.view_index
     varyings = address_of(chunk.varyings) + chunk.varying_bytes - address_of(primitive)

@@ -47,6 +47,7 @@ class Primitive(Struct):
     draw: U16
     layer: U16
     depth: Plane
+    depth_bias: F32  # Added last. Folded into the plane, one unit of it could be rounded away.
     vertices: Annotated[list[I32], 3]  # Where the varyings are, in bytes from the primitive.
     clip_w: Annotated[list[F32], 2]  # Of vertices 1 and 2.
     bounds: Rectangle
