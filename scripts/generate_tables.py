@@ -18,7 +18,7 @@ VULKAN_ENUMS = (
     "AttachmentLoadOp AttachmentStoreOp BlendFactor BlendOp CompareOp DescriptorType Filter Format FrontFace "
     "ImageLayout IndexType PrimitiveTopology SamplerAddressMode SamplerMipmapMode VertexInputRate "
     "BorderColor ComponentSwizzle DynamicState ImageViewType LogicOp PolygonMode QueryType "
-    "SamplerReductionMode StencilOp"
+    "SamplerReductionMode SharingMode StencilOp"
 )
 VULKAN_FLAGS = {
     "Access": "VkAccessFlagBits2",

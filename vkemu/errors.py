@@ -25,12 +25,20 @@ class ValidationError(Error):
         self.rule = rule
 
 
+class DeadlockError(ValidationError):
+    """A wait could never end. The message says which queue is waiting for what. The device stays usable."""
+
+
 class OutOfMemoryError(Error):
     """An allocation does not fit its heap. The device stays usable."""
 
 
 class DeviceLostError(Error):
-    """The device faulted or hung, and accepts no more work."""
+    """The device faulted or hung, and accepts no more work. `command` is the id of the one at fault, or 0."""
+
+    def __init__(self, message: str = "", *, command: int = 0) -> None:
+        super().__init__(message)
+        self.command = command
 
 
 class ExpectationError(Error):

@@ -6,17 +6,28 @@ from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
 from vkemu.api.device import Device
 from vkemu.api.framebuffer import Framebuffer
+from vkemu.api.gpu import Gpu, QueueFamily
 from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.image import Image, ImageView, Sampler
-from vkemu.api.memory import DeviceMemory, MemoryHeap, MemoryRequirements, MemoryType
+from vkemu.api.memory import DeviceMemory, MemoryRequirements
+from vkemu.api.memory_types import MemoryBudget, MemoryHeap, MemoryType
 from vkemu.api.pipeline import ComputePipeline, Pipeline
 from vkemu.api.query_pool import QueryPool
-from vkemu.api.queue import Fence, Queue
+from vkemu.api.queue import Queue
 from vkemu.api.render_pass import RenderPass
 from vkemu.api.rendering import RenderingAttachment
 from vkemu.api.shader import EntryPoint, ShaderModule
 from vkemu.api.subpasses import Attachment, AttachmentReference, Subpass, SubpassDependency
-from vkemu.errors import DeviceLostError, Error, InputError, OutOfMemoryError, UnsupportedError, ValidationError
+from vkemu.api.sync import DeviceEvent, Fence, Semaphore
+from vkemu.errors import (
+    DeadlockError,
+    DeviceLostError,
+    Error,
+    InputError,
+    OutOfMemoryError,
+    UnsupportedError,
+    ValidationError,
+)
 from vkemu.trace import Event, Tracer
 from vkemu.umd.pipeline_state import (
     Blend,
@@ -66,6 +77,7 @@ from vkemu.umd.vk import (
     SamplerMipmapMode,
     SamplerReductionMode,
     ShaderStage,
+    SharingMode,
     StencilFace,
     StencilOp,
     VertexInputRate,
@@ -92,6 +104,7 @@ __all__ = [
     "ComponentSwizzle",
     "ComputePipeline",
     "CullMode",
+    "DeadlockError",
     "DepthBias",
     "DepthTest",
     "DescriptorBinding",
@@ -100,6 +113,7 @@ __all__ = [
     "DescriptorSetLayout",
     "DescriptorType",
     "Device",
+    "DeviceEvent",
     "DeviceLostError",
     "DeviceMemory",
     "DynamicState",
@@ -112,6 +126,7 @@ __all__ = [
     "FormatFeature",
     "Framebuffer",
     "FrontFace",
+    "Gpu",
     "GraphicsPipeline",
     "Image",
     "ImageAspect",
@@ -125,6 +140,7 @@ __all__ = [
     "InputError",
     "LogicOp",
     "MemoryBarrier",
+    "MemoryBudget",
     "MemoryHeap",
     "MemoryHeapFlag",
     "MemoryProperty",
@@ -141,6 +157,7 @@ __all__ = [
     "QueryResult",
     "QueryType",
     "Queue",
+    "QueueFamily",
     "RenderPass",
     "RenderingAttachment",
     "RenderingFormats",
@@ -149,8 +166,10 @@ __all__ = [
     "SamplerAddressMode",
     "SamplerMipmapMode",
     "SamplerReductionMode",
+    "Semaphore",
     "ShaderModule",
     "ShaderStage",
+    "SharingMode",
     "StencilFace",
     "StencilOp",
     "StencilTest",

@@ -37,6 +37,7 @@ class ResourceAccess(NamedTuple):
     transition: tuple[ImageLayout, ImageLayout] | None = None
     layers: range | None = None  # All of them, by default. A volume is one layer, whatever this says.
     aspects: ImageAspect | None = None
+    handover: tuple[int, int] | None = None  # The two queue families of an ownership transfer.
 
 
 class Command(NamedTuple):

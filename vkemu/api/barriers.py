@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from vkemu.api.buffer import Buffer
+from vkemu.api.gpu import QueueFamily
 from vkemu.api.image import Image
 from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
 
@@ -16,14 +17,22 @@ class MemoryBarrier:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BufferBarrier(MemoryBarrier):
+class ResourceBarrier(MemoryBarrier):
+    """With two families, it transfers ownership. Record it on the first to release, and on the second to acquire."""
+
+    src_queue_family: QueueFamily | None = None
+    dst_queue_family: QueueFamily | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BufferBarrier(ResourceBarrier):
     buffer: Buffer = field(kw_only=False)
     offset: int = 0
     size: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageBarrier(MemoryBarrier):
+class ImageBarrier(ResourceBarrier):
     image: Image = field(kw_only=False)
     old_layout: ImageLayout
     new_layout: ImageLayout

@@ -16,6 +16,7 @@ from vkemu.errors import ValidationError
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
+    from vkemu.kmd.queues import RingQueue
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ class DeviceObject:
         self.device = device
         self.label = label or device._next_label(type(self).__name__)
         self._destroyed = False
-        self._last_submission = 0
+        self._last_submissions: dict[RingQueue, int] = {}
 
     def destroy(self) -> None:
         if self._is_in_use:
@@ -48,8 +49,8 @@ class DeviceObject:
 
     @property
     def _is_in_use(self) -> bool:
-        kernel = self.device._driver.kernel
-        return self._last_submission > kernel.completed and not kernel.lost
+        submissions = list(self._last_submissions.items())
+        return not self.device._driver.context.lost and not all(queue.has_retired(each) for queue, each in submissions)
 
     def __enter__(self) -> Self:
         return self

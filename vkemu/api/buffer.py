@@ -21,12 +21,23 @@ BUFFER_ALIGNMENT = 16
 
 class Buffer(Resource):
     def __init__(
-        self, device: Device, size: int, usage: BufferUsage, memory: MemoryProperty | None, label: str | None
+        self,
+        device: Device,
+        size: int,
+        usage: BufferUsage,
+        memory: MemoryProperty | None,
+        label: str | None,
+        *,
+        managed: bool = False,
     ) -> None:
         super().__init__(device, label)
         self.size = whole_number("create_buffer", "size", size, 1, MAX_ALLOCATION_BYTES)
         self.usage = member("create_buffer", BufferUsage, usage)
-        self._set_up_memory(self.size, BUFFER_ALIGNMENT, memory)
+        if managed and memory is None:
+            raise ValidationError(
+                f"create_buffer: {self} has memory=None. Pass managed=True to allocate_memory instead."
+            )
+        self._set_up_memory(self.size, BUFFER_ALIGNMENT, memory, managed=managed)
 
     def map(self, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """The buffer's own memory, which must be host-visible, as an array."""
@@ -37,14 +48,17 @@ class Buffer(Resource):
     @property
     def device_address(self) -> int:
         """The buffer's address for shaders. Keep a reference to the buffer while they use it."""
+        self._expose()
         return self._range("device_address", BufferUsage.SHADER_DEVICE_ADDRESS, 0)[0]
 
     def write(self, data: Any, offset: int = 0) -> None:
-        """Copy bytes or an array in, through `map`."""
+        """Copy bytes or an array in, through `map`, and flush them."""
         source, offset = as_bytes("write", data), whole_number("write", "offset", offset, high=self.size)
         if offset + source.size > self.size:
             raise ValidationError(self._overrun("write", offset, source.size))
         self.map()[offset : offset + source.size] = source
+        if (memory := self._bound_memory("write"))._cache is not None:
+            memory.flush(self.memory_offset + offset, source.size)
 
     def _range(self, call: str, usage: BufferUsage, offset: int, size: int | None = None) -> tuple[int, int]:
         """The address and size of a range that the GPU is to use. No size means the rest of the buffer."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vkemu.api.accesses import ResourceAccess
+from vkemu.api.barrier_commands import BarrierCommands
 from vkemu.api.barriers import MemoryBarrier
 from vkemu.api.base import whole_number
 from vkemu.api.buffer import Buffer
@@ -13,7 +14,7 @@ from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_GROUP_COUNT
 
 
-class CommandBuffer(SecondaryCommands, TransferCommands):
+class CommandBuffer(SecondaryCommands, TransferCommands, BarrierCommands):
     """Needs no pool. Image layouts are not arguments of commands: submission checks that each is a legal one."""
 
     def pipeline_barrier(self, *barriers: MemoryBarrier) -> None:

@@ -181,6 +181,9 @@ class DescriptorSet(DeviceObject):
         distinct = {
             key: encode(self.device, call, kind, each) for key, each in dict(zip(keys, given, strict=True)).items()
         }
+        for each in distinct.values() if self.layout._shapes[binding].is_heap else ():
+            if each.access:
+                each.access.resource._expose()
         return [distinct[key] for key in keys]
 
     def _store(self, binding: int, element: int, written: list[Written]) -> None:

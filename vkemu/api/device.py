@@ -4,75 +4,93 @@ from __future__ import annotations
 
 import itertools
 import os
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from vkemu.api.base import traced, whole_number
+from vkemu.api.base import member, traced
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import PipelineLayout
+from vkemu.api.gpu import Gpu, QueueFamily
 from vkemu.api.graphics_factory import GraphicsFactory
-from vkemu.api.memory import HEAPS, LAZY_MEMORY, MEMORY_TYPES, DeviceMemory, MemoryHeap, find_memory_type
+from vkemu.api.memory import DeviceMemory
+from vkemu.api.memory_types import MemoryBudget, MemoryHeap, find_memory_type, heaps_of, memory_types_of
 from vkemu.api.pipeline import ComputePipeline
 from vkemu.api.query_pool import QueryPool
-from vkemu.api.queue import Fence, Queue
+from vkemu.api.queue import Queue
 from vkemu.api.resource_factory import ResourceFactory
 from vkemu.api.shader import EntryPoint, ShaderModule
+from vkemu.api.submission_order import SubmissionOrder
+from vkemu.api.sync import _Counter
+from vkemu.api.sync_factory import SyncFactory, checked_priority
 from vkemu.disk_cache import cache_folder
 from vkemu.errors import ValidationError
-from vkemu.hw.spec.profile import DEFAULT_PROFILE, load_profile
-from vkemu.kmd.physical import Heap
+from vkemu.hw.spec.profile import DEFAULT_PROFILE
+from vkemu.kmd.address_space import DEFAULT_PRIORITY
+from vkemu.kmd.context import Context
 from vkemu.trace import Tracer
 from vkemu.umd import vk
 from vkemu.umd.driver import UserDriver
 from vkemu.umd.shaders import CompilerSettings
 
-MAX_THREADS = 256
 
+class Device(ResourceFactory, GraphicsFactory, SyncFactory):
+    """A context on an emulated GPU, with its own address space and user-mode driver.
 
-class Device(ResourceFactory, GraphicsFactory):
-    """An emulated GPU with its two drivers.
-
-    `gpu` is a built-in profile's name or a TOML file, and `settings` overrides its keys. `threads`
-    defaults to all the host's cores. With `validate`, a call that breaks a rule raises ValidationError.
-    `pipeline_cache` is a folder for compiled shaders: True for the user's own, False for none.
+    `gpu` is a built-in profile's name, a TOML file, or a `Gpu` to share. `settings` overrides a profile's keys, and
+    `threads` defaults to all the host's cores. With `validate`, a call that breaks a rule raises ValidationError.
+    `pipeline_cache` is a folder for compiled shaders: True for the user's own, False for none. An engine runs the
+    queues of the highest `priority` first.
     """
 
     def __init__(
         self,
         *,
-        gpu: str | os.PathLike[str] = DEFAULT_PROFILE,
+        gpu: str | os.PathLike[str] | Gpu = DEFAULT_PROFILE,
         settings: Mapping[str, object] | None = None,
         threads: int | None = None,
         validate: bool = True,
         tracer: Tracer | None = None,
         pipeline_cache: str | os.PathLike[str] | bool = True,
         optimise: bool = True,
+        priority: int = 0,
     ) -> None:
-        threads = None if threads is None else whole_number("Device", "threads", threads, 1, MAX_THREADS)
+        if isinstance(gpu, Gpu) and (settings is not None or threads is not None):
+            raise ValidationError("Device: a shared Gpu has its own settings and threads. Give them to the Gpu.")
+        self.priority = checked_priority("Device", priority)
+        self.gpu = gpu if isinstance(gpu, Gpu) else Gpu(gpu, settings=settings, threads=threads, tracer=tracer)
         if isinstance(pipeline_cache, bool):
             pipeline_cache = pipeline_cache and cache_folder() / "pipelines"
-        compiler = CompilerSettings(
-            load_profile(gpu, settings), Path(pipeline_cache) if pipeline_cache else None, optimise
-        )
-        self._driver, self._validate = UserDriver(compiler, threads, tracer), validate
-        # The collector may run on any thread, under any lock, so it must not wait for the GPU's threads.
-        weakref.finalize(self, self._driver.kernel.close, wait=False)
+        compiler = CompilerSettings(self.gpu._profile, Path(pipeline_cache) if pipeline_cache else None, optimise)
+        self._driver, self._validate = UserDriver(self.gpu._kernel, compiler, tracer or self.gpu._tracer), validate
+        context = self._driver.context
+        self._close_when_dropped = weakref.finalize(self, _close_elsewhere, context)
+        self._close_when_dropped.atexit = False
         self._command_ids, self._label_counts = itertools.count(), Counter[str]()
-        sizes = self._driver.kernel.memory.sizes
-        self.memory_heaps = tuple(MemoryHeap(sizes[heap], vk.MemoryHeapFlag(heap is Heap.VRAM)) for heap in HEAPS)
-        self.memory_types = MEMORY_TYPES + (LAZY_MEMORY,) * compiler.profile.tiled
-        self.queue = Queue(self)
+        self._heaps, self.memory_types = heaps_of(compiler.profile), memory_types_of(compiler.profile)
+        self.memory_heaps = tuple(
+            MemoryHeap(context.memory.physical.sizes[heap], vk.MemoryHeapFlag(index == 0))
+            for index, heap in enumerate(self._heaps)
+        )
+        self._order, self._queues = SubmissionOrder(self), list[Queue]()
+        self._built_in_queues: dict[QueueFamily, Queue] = {}
+        self._counters_by_address = weakref.WeakValueDictionary[int, _Counter]()
+        context.name_value = partial(_name_value, weakref.ref(self))
+        context.name_command = partial(_name_command, weakref.ref(self))
+        self.queue = self._built_in_queue(QueueFamily.GRAPHICS)
 
     def counters(self) -> dict[str, int]:
-        """Totals of the hardware's events so far. Wait for the queue first, to get whole submissions."""
-        return self._driver.kernel.counters()
+        """Totals of this device's events so far. Wait for its queues first, to get whole submissions."""
+        return self._driver.context.counters()
 
     def close(self) -> None:
-        """Stop the GPU's threads, abandoning any work that is still running."""
-        self._driver.kernel.close()
+        """Abandon any work that is still running, and give back the memory that the host cannot map."""
+        self._close_when_dropped.detach()
+        self._driver.context.close()
 
     def __enter__(self) -> Self:
         return self
@@ -84,9 +102,23 @@ class Device(ResourceFactory, GraphicsFactory):
         """The index of the first memory type that has all the properties."""
         return find_memory_type(self.memory_types, properties)
 
+    def memory_budget(self) -> tuple[MemoryBudget, ...]:
+        """For each heap, how many bytes this device has in it, and how many it could have with nothing evicted."""
+        context = self._driver.context
+        return tuple(MemoryBudget(*context.memory.budget(context.space, heap)) for heap in self._heaps)
+
     @traced
-    def allocate_memory(self, *, size: int, memory_type: int, label: str | None = None) -> DeviceMemory:
-        return DeviceMemory(self, size, memory_type, label)
+    def allocate_memory(
+        self,
+        *,
+        size: int,
+        memory_type: int = 0,
+        priority: float = DEFAULT_PRIORITY,
+        managed: bool = False,
+        label: str | None = None,
+    ) -> DeviceMemory:
+        """What has a lower `priority`, from 0 to 1, is evicted first. `managed` memory moves by the page."""
+        return DeviceMemory(self, size, memory_type, label, priority=priority, managed=managed)
 
     @traced
     def create_shader_module(
@@ -112,9 +144,15 @@ class Device(ResourceFactory, GraphicsFactory):
         return ComputePipeline(self, shader, layout, robust_buffer_access, label)
 
     @traced
-    def create_command_buffer(self, *, secondary: bool = False, label: str | None = None) -> CommandBuffer:
-        """A secondary buffer is not submitted: another runs it, with `execute_commands`."""
-        return CommandBuffer(self, label, secondary)
+    def create_command_buffer(
+        self, *, secondary: bool = False, family: QueueFamily | None = None, label: str | None = None
+    ) -> CommandBuffer:
+        """A secondary buffer is not submitted: another runs it, with `execute_commands`.
+
+        Without a `family`, it can go to any queue that can do its commands, but it cannot transfer ownership.
+        """
+        family = None if family is None else member("create_command_buffer", QueueFamily, family)
+        return CommandBuffer(self, label, secondary, family)
 
     @traced
     def create_query_pool(
@@ -128,10 +166,6 @@ class Device(ResourceFactory, GraphicsFactory):
         """For pipeline statistics, `statistics` says which. Each query must be reset before it is used."""
         return QueryPool(self, type, count, statistics, label)
 
-    @traced
-    def create_fence(self, *, signaled: bool = False, label: str | None = None) -> Fence:
-        return Fence(self, signaled, label)
-
     def _report(self, message: str, rule: str | None = None) -> None:
         """The sink for mistakes after which a call could go on. Those that stop it raise at once."""
         if self._validate:
@@ -140,3 +174,18 @@ class Device(ResourceFactory, GraphicsFactory):
     def _next_label(self, kind: str) -> str:
         self._label_counts[kind] += 1
         return f"unnamed {self._label_counts[kind]}"
+
+
+def _close_elsewhere(context: Context) -> None:
+    """The collector may run on any thread, under any lock."""
+    threading.Thread(target=context.close, daemon=True).start()
+
+
+def _name_value(reference: weakref.ref[Device], address: int, value: int) -> str | None:
+    counter = (device := reference()) and device._counters_by_address.get(address)
+    return counter._describe_wait(value) if counter else None
+
+
+def _name_command(reference: weakref.ref[Device], command: int) -> str | None:
+    queues = device._queues.copy() if (device := reference()) else []
+    return next(filter(None, (queue._name_command(command) for queue in queues)), None)

@@ -1,34 +1,23 @@
-"""Memory heaps and types, allocations, and what buffers and images share in being bound to them."""
+"""Allocations, and what buffers and images share in being bound to them."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vkemu.api.base import DeviceObject, brief, member, traced, usable, whole_number
+from vkemu.api.base import DeviceObject, member, real_number, switch, traced, usable, whole_number
+from vkemu.api.memory_types import LAZY_MEMORY, find_memory_type
 from vkemu.errors import ValidationError
-from vkemu.kmd.address_space import Reservation
-from vkemu.kmd.physical import Heap
-from vkemu.umd.vk import MemoryHeapFlag, MemoryProperty
+from vkemu.kmd.address_space import DEFAULT_PRIORITY, Placement
+from vkemu.umd.vk import MemoryProperty, SharingMode
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
 
 MAX_ALLOCATION_BYTES = 1 << 62
-
-
-class MemoryHeap(NamedTuple):
-    size: int
-    flags: MemoryHeapFlag
-
-
-class MemoryType(NamedTuple):
-    properties: MemoryProperty
-    heap_index: int
 
 
 class MemoryRequirements(NamedTuple):
@@ -37,68 +26,123 @@ class MemoryRequirements(NamedTuple):
     memory_type_bits: int
 
 
-HEAPS = (Heap.VRAM, Heap.SYSTEM)
-HOST_MEMORY = MemoryProperty.HOST_VISIBLE | MemoryProperty.HOST_COHERENT
-MEMORY_TYPES = (
-    MemoryType(MemoryProperty.DEVICE_LOCAL, 0),
-    MemoryType(HOST_MEMORY, 1),
-    MemoryType(MemoryProperty.DEVICE_LOCAL | HOST_MEMORY, 0),  # VRAM through a resizable BAR.
-)
+class Span(NamedTuple):
+    """Part of a resource, the queue family that owns it, and any that it has been released to."""
+
+    start: int
+    stop: int
+    owner: int
+    recipient: int | None
 
 
-# Only a tiler can draw to an attachment that has no memory.
-LAZY_MEMORY = MemoryType(MemoryProperty.DEVICE_LOCAL | MemoryProperty.LAZILY_ALLOCATED, 0)
-
-
-def find_memory_type(types: Sequence[MemoryType], properties: MemoryProperty) -> int:
-    wanted = member("find_memory_type", MemoryProperty, properties)
-    for index, memory_type in enumerate(types):
-        if wanted in memory_type.properties:
-            return index
-    raise ValidationError(f"no memory type has {brief(wanted)}. See `device.memory_types`.")
+Owners: TypeAlias = tuple[Span, ...]
 
 
 class DeviceMemory(DeviceObject):
-    def __init__(self, device: Device, size: int, memory_type: int, label: str | None) -> None:
+    """It starts as zeros."""
+
+    def __init__(
+        self,
+        device: Device,
+        size: int,
+        memory_type: int,
+        label: str | None,
+        *,
+        priority: float = DEFAULT_PRIORITY,
+        managed: bool = False,
+    ) -> None:
         super().__init__(device, label)
-        self.size = whole_number("allocate_memory", "size", size, 1, MAX_ALLOCATION_BYTES)
-        types, space = device.memory_types, device._driver.kernel.user_space
-        self.type = types[whole_number("allocate_memory", "memory_type", memory_type, 0, len(types) - 1)]
-        self._allocation = (
-            space.reserve(self.size, self.label)
-            if self.type is LAZY_MEMORY
-            else space.allocate(self.size, HEAPS[self.type.heap_index], self.label)
-        )
-        self._free = weakref.finalize(self, space.free, self._allocation)
+        call, types, context = "allocate_memory", device.memory_types, device._driver.context
+        self.size = whole_number(call, "size", size, 1, MAX_ALLOCATION_BYTES)
+        self.type = types[whole_number(call, "memory_type", memory_type, 0, len(types) - 1)]
+        self.managed, priority = switch(call, "managed", managed), real_number(call, "priority", priority, 0, 1)
+        self._manager, self._allocation = context.memory, context.allocate(self.size, self._placement(), self.label)
+        self._allocation.priority, self._allocation.outlives_context = priority, self._is_visible
+        self._free = weakref.finalize(self, self._manager.free, self._allocation)
+        is_cached = MemoryProperty.HOST_CACHED in self.type.properties and not self.managed
+        self._cache = np.zeros(self.size, np.uint8) if is_cached else None  # What the host's caches would hold.
 
     @property
     def committed(self) -> int:
         """How many bytes really have memory. That is 0 for lazily allocated memory, until the GPU needs it."""
-        return 0 if isinstance(self._allocation, Reservation) and not self._allocation.backing else self.size
+        return 0 if self._allocation.physical is None else self.size
+
+    @property
+    def bytes_in_vram(self) -> int:
+        """How much of it is resident, or will be before any more work runs."""
+        return min(self._manager.vram_bytes(self._allocation), self.size)
+
+    @property
+    def priority(self) -> float:
+        """From 0 to 1. The lowest is evicted first."""
+        return self._allocation.priority
+
+    @priority.setter
+    def priority(self, priority: float) -> None:
+        self._allocation.priority = real_number("priority", f"that of {self}", priority, 0, 1)
 
     def map(self) -> NDArray[np.uint8]:
-        """The memory itself, as bytes. The array keeps it allocated, until `destroy`."""
+        """The memory itself, as bytes. The array keeps it allocated, and where it is.
+
+        Cached memory needs `flush` and `invalidate`. Managed memory comes home, and stays until the GPU touches it.
+        """
         usable(self.device, "map", self, DeviceMemory)
-        if MemoryProperty.HOST_VISIBLE not in self.type.properties:
+        if not self._is_visible:
             self.device._report(
                 f"map: {self} is not host-visible. Allocate it with MemoryProperty.HOST_VISIBLE, "
                 "or copy it to a buffer that is.",
                 "VUID-vkMapMemory-memory-00682",
             )
-        if isinstance(self._allocation, Reservation):
-            raise ValidationError(f"map: {self} is lazily allocated, so there is nothing to map.")
-        return np.asarray(_Mapping(self, self._allocation.bytes))
+        return self._window("map") if self._cache is None else self._cache[:]
+
+    @traced
+    def flush(self, offset: int = 0, size: int | None = None) -> None:
+        """Let the GPU see the host's writes to cached memory. By default, all from the offset on."""
+        part = self._part("flush", offset, size)
+        if self._cache is not None:
+            self._window("flush")[part] = self._cache[part]
+
+    @traced
+    def invalidate(self, offset: int = 0, size: int | None = None) -> None:
+        """Let the host see the GPU's writes to cached memory."""
+        part = self._part("invalidate", offset, size)
+        if self._cache is not None:
+            self._cache[part] = self._window("invalidate")[part]
+
+    @traced
+    def prefetch(self, offset: int = 0, size: int | None = None) -> None:
+        """Move managed memory to VRAM ahead of its use, as far as it fits."""
+        part = self._part("prefetch", offset, size)
+        if not self.managed:
+            self.device._report(f"prefetch: {self} is not managed. Allocate it with managed=True.")
+        self._manager.prefetch(self._allocation, part.start, part.stop - part.start)
+
+    @property
+    def _is_visible(self) -> bool:
+        return self.managed or MemoryProperty.HOST_VISIBLE in self.type.properties
+
+    def _placement(self) -> Placement:
+        if self.managed or self.type is LAZY_MEMORY:
+            return Placement.MANAGED if self.managed else Placement.LAZY
+        return Placement.SYSTEM if self.type.heap_index else Placement.LOCAL
+
+    def _part(self, call: str, offset: int, size: int | None) -> slice:
+        usable(self.device, call, self, DeviceMemory)
+        offset = whole_number(call, f"the offset into {self}", offset, 0, self.size)
+        rest = self.size - offset
+        return slice(
+            offset, offset + (rest if size is None else whole_number(call, f"the size in {self}", size, 0, rest))
+        )
+
+    def _window(self, call: str) -> NDArray[np.uint8]:
+        if self._destroyed:
+            raise ValidationError(f"{call}: {self} has been destroyed.")
+        if self._allocation.placement is Placement.LAZY:
+            raise ValidationError(f"{call}: {self} is lazily allocated, so there is nothing to map.")
+        return self._manager.map(self._allocation, self)[: self.size]
 
     def _release(self) -> None:
         self._free()
-
-
-class _Mapping:
-    """Becomes an array's base, and so ties the allocation's life to the array's."""
-
-    def __init__(self, memory: DeviceMemory, contents: NDArray[np.uint8]) -> None:
-        self.memory = memory
-        self.__array_interface__ = contents[: memory.size].__array_interface__
 
 
 class Resource(DeviceObject):
@@ -107,11 +151,27 @@ class Resource(DeviceObject):
     def __init__(self, device: Device, label: str | None) -> None:
         super().__init__(device, label)
         self.memory: DeviceMemory | None = None
-        self.memory_offset = 0
+        self.memory_offset, self.sharing_mode = 0, SharingMode.EXCLUSIVE
         self._owns_memory = False
+        self._owners: Owners = ()  # Once all submitted work has run.
+
+    def _share(self, call: str, mode: SharingMode) -> Self:
+        self.sharing_mode = member(call, SharingMode, mode)
+        return self
+
+    def _expose(self) -> None:
+        """Shaders can now reach it in ways that recording cannot see, so every submission counts as a use."""
+        if self.memory:
+            self.memory._allocation.is_always_listed = True
 
     def _set_up_memory(
-        self, size: int, alignment: int, properties: MemoryProperty | None, *, transient: bool = False
+        self,
+        size: int,
+        alignment: int,
+        properties: MemoryProperty | None,
+        *,
+        transient: bool = False,
+        managed: bool = False,
     ) -> None:
         """A transient attachment that asks only for device-local memory gets the lazy kind, where there is one."""
         types = [each for each in self.device.memory_types if transient or each is not LAZY_MEMORY]
@@ -119,7 +179,9 @@ class Resource(DeviceObject):
         if properties == MemoryProperty.DEVICE_LOCAL and LAZY_MEMORY in types:
             properties = LAZY_MEMORY.properties
         if properties is not None:
-            self.memory = DeviceMemory(self.device, size, find_memory_type(types, properties), self.label)
+            self.memory = DeviceMemory(
+                self.device, size, find_memory_type(types, properties), self.label, managed=managed
+            )
             self._owns_memory = True
 
     @traced

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkemu.api.base import DeviceObject, brief, member, traced, usable, whole_number
-from vkemu.api.memory import HOST_MEMORY, DeviceMemory
+from vkemu.api.memory import DeviceMemory
+from vkemu.api.memory_types import HOST_MEMORY
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.umd.queries import WORD_BYTES, QueryRows, result_bytes, row_shape
 from vkemu.umd.vk import QueryPipelineStatistic, QueryResult, QueryType
@@ -72,7 +73,6 @@ class QueryPool(DeviceObject):
             raise ValidationError(f"{call}: {self} would count nothing. Say what it counts with `statistics`.")
         size = self.count * words * WORD_BYTES
         self._memory = DeviceMemory(device, size, device.find_memory_type(HOST_MEMORY), self.label)
-        self._memory.map()[:] = 0
         self._rows = QueryRows(self._memory._allocation.address, words, columns)
         self._states = [QueryState.NEW] * self.count  # Once all submitted work has run.
 
@@ -100,7 +100,9 @@ class QueryPool(DeviceObject):
         call = "get_results"
         queries, flags = self._queries(call, first_query, query_count), member(call, QueryResult, flags)
         if QueryResult.WAIT in flags:
-            self.device.queue._wait(self._last_submission, None)
+            self.device._wait(lambda: not self._is_in_use, f"the results of {self}", None, is_polled=True)
+            if not self._words(call, queries)[:, 0].all():
+                self.device._driver.context.raise_if_lost()
         words = self._words(call, queries)
         available = words[:, 0] != 0  # Read first: the GPU writes it last.
         if QueryResult.WAIT in flags and not available.all():

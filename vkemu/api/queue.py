@@ -1,102 +1,189 @@
-"""The queue, and fences."""
+"""Queues, and submission to them."""
 
 from __future__ import annotations
 
 import threading
-from collections import deque
-from typing import TYPE_CHECKING
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from vkemu.api.accesses import Layouts, follow_layouts
-from vkemu.api.base import DeviceObject, traced, usable
+from vkemu.api.base import DeviceObject, as_bytes, brief, traced, usable
 from vkemu.api.command_buffer import CommandBuffer
-from vkemu.api.query_pool import QueryPool, QueryState, follow_queries
+from vkemu.api.gpu import QueueFamily
+from vkemu.api.memory import DeviceMemory
+from vkemu.api.submission_order import Submission, Summary
+from vkemu.api.sync import Fence, Point, Semaphore
 from vkemu.errors import ValidationError
-from vkemu.kmd.driver import IndirectBuffer
+from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.rings import EngineKind
+from vkemu.kmd.dma_buffer import DmaBuffer, RefusalError
+from vkemu.kmd.queues import KernelQueue
+from vkemu.umd.user_queue import UserQueue
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
-    from vkemu.api.image import Image
+
+_One: TypeAlias = Semaphore | tuple[Semaphore, int]
+Semaphores: TypeAlias = _One | Sequence[_One]
 
 
-class Fence(DeviceObject):
-    """Signalled once the submission that it was given to has finished."""
+class _Work(NamedTuple):
+    buffers: list[DmaBuffer]
+    summaries: list[Summary]
+    objects: list[DeviceObject]
+    held: list[object]  # Whatever else the GPU may read.
 
-    def __init__(self, device: Device, signaled: bool, label: str | None) -> None:
+
+class Queue(DeviceObject):
+    """Its submissions start in order. Only semaphores order them against another queue's. Any thread may submit."""
+
+    def __init__(
+        self,
+        device: Device,
+        family: QueueFamily,
+        priority: int,
+        label: str | None,
+        *,
+        user_mode: bool = False,
+        polled: bool = False,
+    ) -> None:
         super().__init__(device, label)
-        self._is_armed = signaled  # Submission 0 has always finished.
-
-    @property
-    def is_signaled(self) -> bool:
-        return self._is_armed and self.device._driver.kernel.wait(self._last_submission, 0)
-
-    @traced
-    def wait(self, timeout: float | None = None) -> bool:
-        """Returns False if `timeout` seconds pass first. Raises DeviceLostError after a fault or a hang."""
-        if not self._is_armed and timeout is None:
-            raise ValidationError(
-                f"wait: {self} has not been submitted, so this would never return. Pass it to submit."
-            )
-        return self._is_armed and self.device.queue._wait(self._last_submission, timeout)
-
-    @traced
-    def reset(self) -> None:
-        if self._is_in_use:
-            self.device._report(
-                f"reset: {self} has not signalled yet. Wait for it first.", "VUID-vkResetFences-pFences-01123"
-            )
-        self._is_armed = False
-
-
-class Queue:
-    def __init__(self, device: Device) -> None:
-        self.device, self._lock = device, threading.Lock()
+        self.family, self.priority, self._lock = family, priority, threading.Lock()
+        kind = UserQueue if user_mode else KernelQueue
+        self._ring = kind(device._driver.context, EngineKind(family), str(self), priority, is_polled=polled)
         # Keeps alive what the GPU may still read, so that dropping a reference is always safe.
-        self._in_flight: deque[tuple[int, list[object]]] = deque()
-        self._last_submission = 0
+        self._in_flight: deque[tuple[int, _Work]] = deque()
+        self._retiring = threading.Lock()
+        device._queues.append(self)
 
     @traced
-    def submit(self, *command_buffers: CommandBuffer, fence: Fence | None = None) -> Fence:
-        """Start the work, and return at once with its fence: the one given, or a new one."""
-        device = self.device
-        fence = Fence(device, False, None) if fence is None else usable(device, "submit", fence, Fence)
+    def submit(
+        self,
+        *command_buffers: CommandBuffer,
+        wait: Semaphores = (),
+        signal: Semaphores = (),
+        fence: Fence | None = None,
+    ) -> Fence:
+        """Start the work, and return its fence: the one given, or a new one.
+
+        `wait` and `signal` list binary semaphores, and timelines as (semaphore, value). The call returns at once,
+        unless the ring is full or memory must be evicted.
+        """
+        work = _Work([], [], self._objects_of(command_buffers), [])
+        for each in command_buffers:
+            self._check(each)
+            work.summaries.append(each._summary or self._summarise(each))
+            work.buffers.append(self._dma_buffer(each))
+            work.held.append((each._packets, each._held()))
+        return self._submit("submit", work, wait, signal, fence)
+
+    @traced
+    def submit_packets(
+        self, packets: Any, *, wait: Semaphores = (), signal: Semaphores = (), fence: Fence | None = None
+    ) -> Fence:
+        """Run packets of `vkemu.hw.spec.packets`, as a list or as bytes. The kernel driver refuses privileged ones."""
+        call = "submit_packets"
+        if isinstance(packets, (list, tuple)) and all(isinstance(each, Packet) for each in packets):
+            try:
+                packets = b"".join(each.encode() for each in packets)
+            except ValueError as error:
+                raise ValidationError(f"{call}: {error}.") from None
+        piece = self.device._driver.commands.store(as_bytes(call, packets).tobytes())
+        try:
+            buffer = self._ring.check(piece.address, piece.size)
+        except RefusalError as error:
+            raise ValidationError(f"{call}: the kernel driver refuses the packets: {error}.") from None
+        return self._submit(call, _Work([buffer], [], [], [piece]), wait, signal, fence)
+
+    @traced
+    def wait_idle(self, timeout: float | None = None) -> bool:
+        """Returns False if `timeout` seconds pass first."""
+        ring, last = self._ring, self._ring.submitted
+        return self.device._wait(
+            lambda: ring.completed >= last, f"{self} to be idle", timeout, is_polled=ring.is_polled
+        )
+
+    def _submit(self, call: str, work: _Work, wait: object, signal: object, given: Fence | None) -> Fence:
+        device, ring = self.device, self._ring
+        if usable(device, call, self, Queue)._destroyed:
+            raise ValidationError(f"{call}: {self} has been destroyed.")
+        waits, signals = Point.all_of(device, call, "wait", wait), Point.all_of(device, call, "signal", signal)
+        fence = Fence(device, False, None) if given is None else usable(device, call, given, Fence)
         if fence._is_armed:
             device._report(
-                f"submit: {fence} is signalled or pending. Reset it first.", "VUID-vkQueueSubmit-fence-00063"
+                f"{call}: {fence} is signalled or pending. Reset it first.", "VUID-vkQueueSubmit-fence-00063"
             )
+        work.objects.extend((fence, *(each.semaphore for each in waits + signals)))
         with self._lock:
-            layouts: dict[Image, Layouts] = {}
-            queries: dict[QueryPool, list[QueryState]] = {}
-            packets, objects = [], {fence: None} | self._objects_of(command_buffers)
-            for each in command_buffers:
-                if each._packets is None:
-                    raise ValidationError(f"submit: {each} {each._state.value}. Record it between begin() and end().")
-                self._check(each, layouts, queries)
-                packets.append(each._packets)
-            number = device._driver.kernel.submit([IndirectBuffer(piece.address, piece.size) for piece in packets])
-            for image, final in layouts.items():
-                image._layouts = final
-            for pool, states in queries.items():
-                pool._states = states
-            for used in objects:
-                used._last_submission = number
-            fence._is_armed, self._last_submission = True, number
-            self._in_flight.append((number, [objects, packets, *(each._held() for each in command_buffers)]))
-        self._wait(0, 0)
+            # These two may block, so they come before the device's lock: another queue's work may be what they need.
+            ring.reserve(len(work.buffers), len(waits) + len(signals))
+            ring.make_resident([each._allocation for each in work.objects if isinstance(each, DeviceMemory)])
+            with device._order.lock:
+                waits, signals = self._number(call, waits, signals)
+                device._order.admit(call, Submission(self, work.summaries, waits, signals))
+                self._commit(work, waits, signals, fence)
+            ring.submit(work.buffers, [each.in_memory for each in waits], [each.in_memory for each in signals])
+        self._retire()
+        device._order.release(call)
         return fence
 
-    @traced
-    def wait_idle(self) -> None:
-        self._wait(self._last_submission, None)
+    def _number(self, call: str, waits: list[Point], signals: list[Point]) -> tuple[list[Point], list[Point]]:
+        """Give binary semaphores their values, and check the order of all."""
+        report, waited, signalled = self.device._report, Counter[Semaphore](), Counter[Semaphore]()
+        numbered: tuple[list[Point], list[Point]] = [], []
+        for semaphore, value in waits:
+            if not semaphore.timeline:
+                waited[semaphore] += 1
+                value = semaphore._waits + waited[semaphore]
+                if value > semaphore._signals:
+                    report(
+                        f"{call}: {self} would wait for {semaphore}, but no signal of it has been submitted. "
+                        "Submit that first, or use a timeline.",
+                        "VUID-vkQueueSubmit-pWaitSemaphores-03238",
+                    )
+            numbered[0].append(Point(semaphore, value))
+        for semaphore, value in signals:
+            if semaphore.timeline:
+                semaphore._check_signal(call, value, self._ring)
+                earlier = [each.value for each in (*waits, *numbered[1]) if each.semaphore is semaphore]
+                if value <= max(earlier, default=-1):
+                    report(
+                        f"{call}: {semaphore} will be at {max(earlier)} before it is signalled to {value}. Go higher."
+                    )
+            else:
+                signalled[semaphore] += 1
+                value = semaphore._signals + signalled[semaphore]
+                if value > semaphore._waits + waited[semaphore] + 1:
+                    report(f"{call}: nothing has waited for the last signal of {semaphore}. Submit that wait first.")
+            numbered[1].append(Point(semaphore, value))
+        return numbered
 
-    def _wait(self, submission: int, timeout: float | None) -> bool:
-        kernel = self.device._driver.kernel
-        finished = kernel.wait(submission, timeout)
-        with self._lock:
-            while self._in_flight and self._in_flight[0][0] <= kernel.completed:
+    def _commit(self, work: _Work, waits: list[Point], signals: list[Point], fence: Fence) -> None:
+        ring, number = self._ring, self._ring.submitted + 1
+        for semaphore, value in waits:
+            semaphore._waits = value
+        for semaphore, value in signals:
+            semaphore._signals = value
+            if semaphore.timeline:
+                semaphore._pending.append((ring, value))
+        for used in (self, *work.objects):
+            used._last_submissions[ring] = number
+        fence._submission, fence._is_armed = (ring, number), True
+        self._in_flight.append((number, work))
+
+    def _retire(self) -> None:
+        with self._retiring:
+            while self._in_flight and self._in_flight[0][0] <= self._ring.completed:
                 self._in_flight.popleft()
-        return finished
 
-    def _objects_of(self, command_buffers: tuple[CommandBuffer, ...]) -> dict[DeviceObject, None]:
+    def _name_command(self, number: int) -> str | None:
+        for _, work in self._in_flight.copy():
+            for summary in work.summaries:
+                if name := _name_in(summary, number):
+                    return name
+        return None
+
+    def _objects_of(self, command_buffers: tuple[CommandBuffer, ...]) -> list[DeviceObject]:
         found: dict[DeviceObject, None] = {}
         for buffer in command_buffers:
             pending: list[DeviceObject] = [usable(self.device, "submit", buffer, CommandBuffer)]
@@ -106,25 +193,57 @@ class Queue:
                     pending += each._dependencies()
                     if each._destroyed:
                         self.device._report(f"submit: {buffer} uses {each}, which has been destroyed.")
-        return found
+        return list(found)
 
-    def _check(
-        self, buffer: CommandBuffer, layouts: dict[Image, Layouts], queries: dict[QueryPool, list[QueryState]]
-    ) -> None:
+    def _check(self, buffer: CommandBuffer) -> None:
+        report = self.device._report
+        if buffer._packets is None:
+            raise ValidationError(f"submit: {buffer} {buffer._state.value}. Record it between begin() and end().")
         if buffer.secondary:
             raise ValidationError(
                 f"submit: {buffer} is secondary. Run it from a primary buffer, with execute_commands.",
                 rule="VUID-vkQueueSubmit-pCommandBuffers-00075",
             )
+        for each in (buffer, *(secondary for secondary, _ in buffer._executed)):
+            if each.family not in (None, self.family):
+                report(
+                    f"submit: {each} is for {brief(each.family)}, but {self} is of {brief(self.family)}. "
+                    "Submit it to a queue of its own family.",
+                    "VUID-vkQueueSubmit-pCommandBuffers-00074",
+                )
         for secondary, packets in buffer._executed:
             if secondary._packets is not packets:
-                self.device._report(
-                    f"submit: {secondary} was recorded again after {buffer} took it. Record that again too."
-                )
+                report(f"submit: {secondary} was recorded again after {buffer} took it. Record that again too.")
         for descriptor_set, version in buffer._set_versions.items():
             if descriptor_set._version != version:
-                self.device._report(
-                    f"submit: {descriptor_set} was written after {buffer} bound it. Record the buffer again."
-                )
-        for problem in (*follow_layouts(buffer._commands, layouts), *follow_queries(buffer._query_uses, queries)):
-            self.device._report(f"submit: in {buffer}, {problem}")
+                report(f"submit: {descriptor_set} was written after {buffer} bound it. Record the buffer again.")
+
+    @staticmethod
+    def _summarise(buffer: CommandBuffer) -> Summary:
+        buffer._summary = Summary.of(str(buffer), buffer._commands, buffer._query_uses)
+        return buffer._summary
+
+    def _dma_buffer(self, buffer: CommandBuffer) -> DmaBuffer:
+        """The kernel driver checks a recording once for each queue."""
+        assert buffer._packets and buffer._summary
+        if self._ring not in buffer._dma_buffers:
+            try:
+                buffer._dma_buffers[self._ring] = self._ring.check(buffer._packets.address, buffer._packets.size)
+            except RefusalError as error:
+                name = _name_in(buffer._summary, error.command) or buffer
+                raise ValidationError(f"submit: {self} cannot take {name}: {error}. Use another queue.") from None
+        return buffer._dma_buffers[self._ring]
+
+    def _release(self) -> None:
+        context = self.device._driver.context
+        if self._is_in_use:
+            context.lose(f"device lost: {self} was destroyed with work in it")
+        elif not context.lost:
+            self.wait_idle()
+        context.unmap_ring(self._ring.ring.number)
+        if self in self.device._queues:
+            self.device._queues.remove(self)
+
+
+def _name_in(summary: Summary, number: int) -> str | None:
+    return next((f"{each.name} in {summary.name}" for each in summary.commands if each.id == number), None)

@@ -18,7 +18,11 @@ from vkemu.umd.encoder import CommandEncoder
 if TYPE_CHECKING:
     from vkemu.api.descriptors import DescriptorSet
     from vkemu.api.device import Device
+    from vkemu.api.gpu import QueueFamily
     from vkemu.api.render_pass import RenderPass, SubpassFacts
+    from vkemu.api.submission_order import Summary
+    from vkemu.kmd.dma_buffer import DmaBuffer
+    from vkemu.kmd.queues import RingQueue
     from vkemu.umd.arena import Piece
     from vkemu.umd.pipeline_state import RenderingFormats
 
@@ -52,8 +56,11 @@ def command(
 
 
 class Recording(DeviceObject):
-    def __init__(self, device: Device, label: str | None, secondary: bool = False) -> None:
+    def __init__(
+        self, device: Device, label: str | None, secondary: bool = False, family: QueueFamily | None = None
+    ) -> None:
         super().__init__(device, label)
+        self.family = family
         self.secondary = switch("create_command_buffer", "secondary", secondary)
         self._reset()
 
@@ -61,6 +68,8 @@ class Recording(DeviceObject):
         self._state = State.INITIAL
         self._encoder = CommandEncoder(self.device._driver)
         self._packets: Piece | None = None
+        self._summary: Summary | None = None
+        self._dma_buffers: dict[RingQueue, DmaBuffer] = {}
         self._commands: list[Command] = []
         self._accesses: tuple[ResourceAccess, ...] = ()  # Of the command being recorded.
         self._used: set[DeviceObject] = set()

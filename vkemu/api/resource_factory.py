@@ -16,7 +16,7 @@ from vkemu.api.buffer import Buffer, BufferView
 from vkemu.api.descriptors import Descriptor, DescriptorBinding, DescriptorSet, DescriptorSetLayout, PipelineLayout
 from vkemu.api.formats import FormatProperties, format_features
 from vkemu.api.image import Image, ImageView, Sampler
-from vkemu.api.memory import HOST_MEMORY
+from vkemu.api.memory_types import HOST_MEMORY
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.descriptors import MAX_ANISOTROPY
 from vkemu.umd import vk
@@ -46,12 +46,18 @@ class ResourceFactory:
         size: int | None = None,
         data: Any = None,
         memory: vk.MemoryProperty | None = HOST_MEMORY,
+        managed: bool = False,
+        sharing_mode: vk.SharingMode = vk.SharingMode.EXCLUSIVE,
         label: str | None = None,
     ) -> Buffer:
-        """Give a size, or data to start with. It gets its own memory; with `memory=None`, none until `bind_memory`."""
+        """Give a size, or data to start with. It gets its own memory; with `memory=None`, none until `bind_memory`.
+
+        `managed` is as for `allocate_memory`. Queue families can share a concurrent buffer with no transfers.
+        """
         if size is None and data is None:
             raise ValidationError("create_buffer: give it a size or data.")
-        buffer = Buffer(self, as_bytes("create_buffer", data).size if size is None else size, usage, memory, label)
+        size = as_bytes("create_buffer", data).size if size is None else size
+        buffer = Buffer(self, size, usage, memory, label, managed=managed)._share("create_buffer", sharing_mode)
         if data is not None:
             buffer.write(data)
         return buffer
@@ -80,10 +86,12 @@ class ResourceFactory:
         samples: int = 1,
         flags: vk.ImageCreate | int = 0,
         memory: vk.MemoryProperty | None = vk.MemoryProperty.DEVICE_LOCAL,
+        sharing_mode: vk.SharingMode = vk.SharingMode.EXCLUSIVE,
         label: str | None = None,
     ) -> Image:
-        """`size` has one to three sides. `memory` is as for `create_buffer`."""
-        return Image(self, size, format, usage, mip_levels, array_layers, memory, label, samples, flags)
+        """`size` has one to three sides. `memory` and `sharing_mode` are as for `create_buffer`."""
+        image = Image(self, size, format, usage, mip_levels, array_layers, memory, label, samples, flags)
+        return image._share("create_image", sharing_mode)
 
     @traced
     def create_image_view(

@@ -1,13 +1,12 @@
-"""Barriers, and the transfers that involve a buffer."""
+"""The transfers that involve a buffer."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
-from vkemu.api.base import as_bytes, brief, member, whole_number
+from vkemu.api.base import as_bytes, whole_number
 from vkemu.api.buffer import Buffer
 from vkemu.api.image import Image
 from vkemu.api.image_commands import ImageCommands
@@ -16,70 +15,15 @@ from vkemu.api.recording import command
 from vkemu.api.regions import ImagePart, checked_part
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.formats import LAYOUTS
-from vkemu.hw.spec.state import Surface
 from vkemu.umd import transfers
-from vkemu.umd.compression import lower_transition
-from vkemu.umd.images import plane_layout
-from vkemu.umd.vk import Access, BufferUsage, ImageAspect, ImageLayout, ImageUsage, PipelineStage
+from vkemu.umd.vk import Access, BufferUsage, ImageAspect, ImageUsage, PipelineStage
 
 MAX_UPDATE_BYTES = 1 << 16
 _MAX_ROW_LENGTH = (1 << 28) - 1
 _READ, _WRITE = (PipelineStage.COPY, Access.TRANSFER_READ), (PipelineStage.COPY, Access.TRANSFER_WRITE)
 
 
-def _surface_transitions(call: str, access: ResourceAccess) -> Iterator[tuple[Surface, int, ImageLayout, ImageLayout]]:
-    """For each plane and level: the first surface, the number of slices, and the old and the new layout."""
-    image, levels, _, _, transition, layers, aspects = access
-    assert isinstance(image, Image) and transition and layers and aspects
-    for aspect in aspects:
-        chain, (old, new) = image._planes[aspect], (plane_layout(each, aspect) or each for each in transition)
-        for level in levels:
-            slices = chain.extent(level)[2] if chain.is_volume else len(layers) * image.samples
-            yield chain.surface(image._address(call), level, layers.start * image.samples), slices, old, new
-
-
 class TransferCommands(ImageCommands):
-    @command(in_pass=False)
-    def pipeline_barrier(self, *barriers: MemoryBarrier) -> None:
-        call, accesses = "pipeline_barrier", []
-        source = destination = PipelineStage.NONE
-        for barrier in barriers:
-            if not isinstance(barrier, MemoryBarrier):
-                raise ValidationError(
-                    f"{call}: expected a MemoryBarrier, BufferBarrier or ImageBarrier, not {brief(barrier)}."
-                )
-            source |= member(call, PipelineStage, barrier.src_stage)
-            destination |= member(call, PipelineStage, barrier.dst_stage)
-            if isinstance(barrier, BufferBarrier):
-                self._use(call, barrier.buffer, Buffer)._range(call, BufferUsage(0), barrier.offset, barrier.size)
-            elif isinstance(barrier, ImageBarrier):
-                accesses.append(self._transition(call, barrier))
-        self._accesses = tuple(accesses)
-        self._encoder.barrier(source, destination)
-        for access in accesses:
-            for surface, slices, old, new in _surface_transitions(call, access):
-                if old is not new and (tracer := self.device._driver.tracer):
-                    detail = f"{slices} slices from {surface.address:#x}: {old.name} to {new.name}"
-                    tracer.record("umd", "transition", detail, self._encoder.command)
-                for packet in lower_transition(self.device._driver.compiler.profile, surface, slices, old, new):
-                    self._encoder.emit(packet)
-
-    def _transition(self, call: str, barrier: ImageBarrier) -> ResourceAccess:
-        image = self._use(call, barrier.image, Image)
-        levels = image._levels(call, barrier.base_mip_level, barrier.level_count)
-        layers = image._layers(call, barrier.base_array_layer, barrier.layer_count)
-        aspects = image._aspects(call, barrier.aspect)
-        old, new = member(call, ImageLayout, barrier.old_layout), member(call, ImageLayout, barrier.new_layout)
-        if new in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED):
-            self.device._report(
-                f"{call}: {image} cannot be changed to {brief(new)}.", "VUID-VkImageMemoryBarrier2-newLayout-01198"
-            )
-        if any(plane_layout(new, aspect) is None for aspect in aspects):
-            self.device._report(
-                f"{call}: {brief(new)} is no layout for {brief(aspects)} of {image}. Choose another, or another aspect."
-            )
-        return ResourceAccess(image, levels, barrier.dst_stage, Access.NONE, (old, new), layers, aspects)
-
     @command(in_pass=False)
     def copy_buffer(
         self, src: Buffer, dst: Buffer, *, size: int | None = None, src_offset: int = 0, dst_offset: int = 0

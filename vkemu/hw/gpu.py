@@ -1,117 +1,157 @@
-"""The device as a kernel driver sees it: memory, registers, a doorbell and an interrupt line."""
+"""The device as a kernel driver sees it: memory, registers, doorbells and interrupts."""
 
 import atexit
+import itertools
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from queue import SimpleQueue
 
+from vkemu.hw.batches import named
 from vkemu.hw.engine import Engine
 from vkemu.hw.memory.host import HostMemory
-from vkemu.hw.records.graphics import Stop
+from vkemu.hw.ring_context import RingContext
 from vkemu.hw.spec.profile import Profile
-from vkemu.hw.spec.registers import Interrupt, Register
+from vkemu.hw.spec.registers import Activity, Interrupt, Register
+from vkemu.hw.spec.rings import EngineKind, RingDescriptor
 from vkemu.hw.workers import available_cores
 from vkemu.trace import Tracer
 
-_PROCESSOR_FIELDS = {
-    Register.RING_BASE: "ring_base",
-    Register.RING_SIZE: "ring_size",
-    Register.RING_READ_POINTER: "read_pointer",
-    Register.DOORBELL: "write_pointer",
-}
-_FAULT_FIELDS = {
-    Register.FAULT_KIND: "kind",
-    Register.FAULT_CLIENT: "client",
-    Register.FAULT_ADDRESS: "address",
-    Register.FAULT_COMMAND: "command",
-}
+
+@dataclass
+class _PageRequest:
+    ring: int
+    address: int
+    command: int
+    reply: SimpleQueue[int] = field(default_factory=SimpleQueue)
 
 
 class Gpu:
     """Physical memory is VRAM, then system memory. The device's threads call `interrupt_handler`."""
 
     def __init__(self, profile: Profile, *, threads: int | None = None, tracer: Tracer | None = None) -> None:
-        self.profile, self.threads, self._tracer = profile, threads or available_cores(), tracer
-        self.memory = HostMemory(profile.vram_mib + profile.system_mib << 20, huge_pages=True)
-        self.interrupt_handler: Callable[[], None] = lambda: None
-        self._engine = Engine(profile, self.memory, self.threads, tracer, self._request_page)
-        self._requesting, self._requested_page = threading.Lock(), 0
-        self._changed = threading.Condition()
-        self._doorbell = 0
-        self._pending = Interrupt(0)
-        self._awake = self._halted = self._closed = False
-        self._thread = threading.Thread(target=self._run, name="vkemu-engine", daemon=True)
-        self._thread.start()
+        self.profile, self.threads, self.tracer = profile, threads or available_cores(), tracer
+        self.memory = HostMemory(sum(profile.heap_bytes), huge_pages=True)
+        self.interrupt_handler: Callable[[Interrupt, int], None] = lambda cause, source: None
+        self.lock, self.holds = threading.RLock(), Counter[int]()
+        self._kernel_page_table = 0
+        self._engines: dict[int, Engine] = {}  # Each is built when it gets its first ring.
+        self._rings: dict[int, RingContext] = {}
+        self._requests: dict[int, _PageRequest] = {}
+        self._request_numbers = itertools.count(1)
         _powered.add(self)
 
-    def read_register(self, register: Register) -> int:
-        if register is Register.INTERRUPT_STATUS:
-            return self._pending
-        if register is Register.REQUESTED_PAGE:
-            return self._requested_page
-        if register in _FAULT_FIELDS:
-            return int(self._engine.fault[_FAULT_FIELDS[register]])
-        return int(self._engine.processor[_PROCESSOR_FIELDS[register]]) if register in _PROCESSOR_FIELDS else 0
+    def read_register(self, register: Register, index: int = 0) -> int:
+        group, _, name = register.name.lower().partition("_")
+        with self.lock:
+            if register is Register.RING_ACTIVITY:
+                return self._activity(lambda ring: ring.number == index)
+            if register is Register.SPACE_ACTIVITY:
+                return self._activity(lambda ring: ring.page_table == index)
+            if register is Register.PAGE_REQUEST:
+                return next(iter(self._requests), 0)
+            if group == "request":
+                return int(getattr(self._requests[index], name))
+            if group == "fault" and (ring := self._engines[index].halted_by):
+                return ring.number if register is Register.FAULT_RING else int(ring.fault[name])
+            return 0
 
-    def write_register(self, register: Register, value: int) -> None:
-        with self._changed:
-            if register is Register.DOORBELL:
-                self._doorbell = value
-            elif register is Register.INTERRUPT_STATUS:
-                self._pending &= ~Interrupt(value)
-            elif register is Register.ENGINE_RESET and self._halted and not self._closed:
-                self._engine.reset()
-                self._halted = False
-            elif register is Register.KERNEL_PAGE_TABLE:
-                self._engine.processor["kernel_port"]["page_table"] = value
-                self._engine.parameters["port"]["page_table"] = value
-            elif register in (Register.PARAMETER_BASE, Register.PARAMETER_SIZE):
-                self._engine.parameters["address" if register is Register.PARAMETER_BASE else "size"] = value
-            elif register in (Register.RING_BASE, Register.RING_SIZE):
-                self._engine.processor[_PROCESSOR_FIELDS[register]] = value
-            if register in (Register.DOORBELL, Register.ENGINE_RESET):
-                self._awake = True
-                self._changed.notify()
+    def write_register(self, register: Register, value: int, index: int = 0) -> None:
+        if register is Register.POWER:
+            self._power_off()
+        elif register is Register.INVALIDATE_TLBS:
+            self.invalidate()
+        else:
+            with self.lock:
+                self._write(register, value, index)
 
-    def counters(self) -> dict[str, int]:
-        return self._engine.counters()
+    def counters(self, ring: int) -> dict[str, int]:
+        """Of a ring that is mapped."""
+        context = self._rings[ring]
+        return named(context.counters) | {"scheduler.preemptions": context.preemptions}
 
-    def close(self, *, wait: bool = True) -> None:
-        """Power off, abandoning any work that is running. With `wait`, the threads are gone on return."""
-        with self._changed:
-            self._closed = True
-            self._engine.abort()
-            self._changed.notify()
-        if wait and threading.current_thread() is not self._thread:
-            self._thread.join()
+    def _write(self, register: Register, value: int, index: int) -> None:
+        if register is Register.DOORBELL and (ring := self._rings.get(index)):
+            self._engines[ring.engine].ring_doorbell(ring, value)
+        elif register is Register.POLL:
+            self.poll()
+        elif register is Register.MAP_RING:
+            if ring := self._rings.pop(index, None):
+                self._engines[ring.engine].remove(ring)
+            if value:
+                self._map_ring(index, RingDescriptor.decode(self.memory.bytes[value:][: RingDescriptor.SIZE].tobytes()))
+        elif register is Register.HOLD_SPACE:
+            self.holds[index] += 1
+            for engine in self._engines.values():
+                if engine.executing and engine.executing.page_table == index:
+                    engine.workers.allow(0)
+        elif register is Register.PAGE_REPLY:
+            self._requests.pop(index).reply.put(value)
+        elif register is Register.ENGINE_RESET:
+            self._engines[index].halted_by = None
+            self._engines[index].wake()
+        elif register is Register.KERNEL_PAGE_TABLE:
+            self._kernel_page_table = value
 
-    def _run(self) -> None:
-        while self._wait_for_doorbell():
-            while (stop := self._engine.run()) is Stop.FENCE:
-                self._interrupt(Interrupt.FENCE)
-            if stop is Stop.FAULT and not self._closed:
-                self._halted = True
-                self._interrupt(Interrupt.FAULT)
-        self._engine.close()
+    def _map_ring(self, number: int, descriptor: RingDescriptor) -> None:
+        if descriptor.engine not in self._engines:
+            self._engines[descriptor.engine] = Engine(self, EngineKind(descriptor.engine))
+        engine = self._engines[descriptor.engine]
+        shared = self.profile, self.memory, engine.ports, engine.workers, self.tracer
+        self._rings[number] = RingContext(number, descriptor, self._kernel_page_table, *shared)
+        engine.rings.append(self._rings[number])
 
-    def _wait_for_doorbell(self) -> bool:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or (self._awake and not self._halted))
-            self._awake = False
-            self._engine.processor["write_pointer"] = self._doorbell
-            return not self._closed
+    def _activity(self, is_chosen: Callable[[RingContext], bool]) -> Activity:
+        """A ring that has faulted counts as ready until it is unmapped: the driver has yet to hear of it."""
+        if any(each.executing and is_chosen(each.executing) for each in self._engines.values()):
+            return Activity.EXECUTING | Activity.READY
+        rings = filter(is_chosen, self._rings.values())
+        return Activity.READY if any(each.is_ready or each.has_faulted for each in rings) else Activity(0)
 
-    def _request_page(self, address: int) -> None:
-        with self._requesting:
-            self._requested_page = address
-            self._interrupt(Interrupt.PAGE_REQUEST)
+    def _power_off(self) -> None:
+        with self.lock:
+            threads = [engine.power_off() for engine in self._engines.values()]
+        for thread in filter(None, threads):
+            thread.join()
 
-    def _interrupt(self, cause: Interrupt) -> None:
-        with self._changed:
-            self._pending |= cause
-        if self._tracer:
-            self._tracer.record("hw", "interrupt", str(cause.name))
-        self.interrupt_handler()
+    # What the engines call.
+
+    def interrupt(self, cause: Interrupt, source: int) -> None:
+        if self.tracer:
+            origin = f"the {EngineKind(source).name.lower()} engine" if cause is Interrupt.FAULT else f"ring {source}"
+            self.tracer.record("hw", "interrupt", f"{cause.name} from {origin}")
+        self.interrupt_handler(cause, source)
+
+    def poll(self) -> None:
+        """The caller has the lock."""
+        for engine in self._engines.values():
+            if any(ring.is_stalled for ring in engine.rings):
+                engine.wake()
+
+    def invalidate(self) -> None:
+        for engine in list(self._engines.values()):
+            engine.ports.invalidate_tlbs()
+
+    def release(self, page_table: int) -> None:
+        with self.lock:
+            self.holds -= Counter([page_table])
+            for engine in self._engines.values():
+                engine.wake()
+
+    def request_page(self, ring: int, address: int, command: int) -> int:
+        """Hold the calling unit until the kernel driver replies."""
+        request = _PageRequest(ring, address, command)
+        if self.tracer:
+            self.tracer.record("hw", "hold", f"a unit on ring {ring} has no page at {address:#x}", command)
+        with self.lock:
+            self._requests[next(self._request_numbers)] = request
+        self.interrupt(Interrupt.PAGE_REQUEST, ring)
+        reply = request.reply.get()
+        if self.tracer and reply:
+            self.tracer.record("hw", "resume", f"at {address:#x}", command)
+        return reply
 
 
 _powered = weakref.WeakSet[Gpu]()
@@ -119,6 +159,9 @@ _powered = weakref.WeakSet[Gpu]()
 
 @atexit.register
 def _power_all_off() -> None:
-    """Native code must not run on while the interpreter frees its memory."""
+    """Native code must not run on while the interpreter frees its memory. Held units need paging to the last."""
     for gpu in list(_powered):
-        gpu.close()
+        for number, ring in list(gpu._rings.items()):
+            if ring.engine is not EngineKind.PAGING:
+                gpu.write_register(Register.MAP_RING, 0, number)
+        gpu.write_register(Register.POWER, 0)

@@ -20,10 +20,13 @@ from vkemu.hw.spec.state import VertexLayout
 # Modules are named here, not imported: with a warm cache, neither they nor numba are ever loaded.
 UNITS = {
     "span": "memory.mmu",
+    "borrow": "memory.mmu",
+    "invalidate_tlb": "memory.mmu",
     "transfer": "memory.mmu",
     "transfer_lanes": "memory.mmu",
     "report_fault": "memory.mmu",
     "run_commands": "command.processor",
+    "has_arrived": "command.waits",
     "run_pass_packet": "command.passes",
     "add_draw": "command.draws",
     "bind_pipeline": "command.pipeline",

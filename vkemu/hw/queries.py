@@ -1,20 +1,18 @@
 """Adds to the counters of queries, which are in memory. Any worker may, so the additions are atomic."""
 
 from vkemu.hw.jit.kernel import at, call, fetch_and_add, kernel
-from vkemu.hw.memory.port import report_fault
+from vkemu.hw.memory.port import give_back
 from vkemu.hw.records.common import Port, Word
 from vkemu.hw.spec.packets import SetQueries
-from vkemu.hw.spec.registers import FaultKind
 
 
 @kernel
 def add_to_counter(port: Port, address: int, amount: int) -> None:
     if address and amount:
-        host = call(port.services.span, port, address & -8, 8, 1)
+        host = call(port.services.borrow, port, address & -8, 1)
         if host:
             fetch_and_add(at(host, Word), amount)
-        else:
-            report_fault(port, FaultKind.WRITE_PAGE_FAULT.value, address)
+            give_back(port)
 
 
 @kernel

@@ -1,119 +1,99 @@
-"""A GPU address space, and the allocations that are mapped in it."""
+"""A GPU address space, and the allocations that are in it."""
 
-import contextlib
-import threading
-from collections import deque
-from dataclasses import dataclass
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+import bisect
+import weakref
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from vkemu.errors import OutOfMemoryError
 from vkemu.hw.spec.descriptors import HANDLE_LIMIT
-from vkemu.hw.spec.layout import round_up
 from vkemu.hw.spec.paging import ADDRESS_BITS, LARGE_PAGE_SIZE, PAGE_SIZE
 from vkemu.kmd.page_tables import PageTables
-from vkemu.kmd.physical import Heap, PhysicalMemory
+from vkemu.kmd.physical import Heap, PhysicalMemory, alignment_for
 from vkemu.kmd.ranges import RangeAllocator
-from vkemu.trace import Tracer
+
+if TYPE_CHECKING:
+    from vkemu.kmd.queues import KernelQueue
+
+DEFAULT_PRIORITY = 0.5
+_ADDRESS = attrgetter("address")
 
 
-@dataclass(frozen=True, eq=False)
-class Allocation:
-    label: str
-    address: int  # Virtual.
-    physical: int
-    size: int
-    bytes: NDArray[np.uint8]  # The host's view.
+class Placement(Enum):
+    SYSTEM = "in system memory"
+    LOCAL = "in VRAM while there is room, and in system memory otherwise"
+    LAZY = "nowhere until the GPU touches it"
+    MANAGED = "at home in system memory, but for the pages that the GPU has touched"
 
 
 @dataclass(eq=False)
-class Reservation:
-    """Addresses that get memory only when the GPU first touches them."""
-
+class Allocation:
+    space: AddressSpace
     label: str
-    address: int
+    address: int  # Virtual.
     size: int
-    backing: Allocation | None = None
+    placement: Placement
+    physical: int | None = None  # Of managed memory, its home.
+    priority: float = DEFAULT_PRIORITY
+    last_use: int = 0  # The number of the latest submission, on the whole GPU, that listed it.
+    last_user: tuple[KernelQueue, int] | None = None
+    is_always_listed: bool = False  # Shaders can reach it by a pointer or through a heap.
+    outlives_context: bool = False
+    is_freed: bool = False
+    pages: dict[int, int] = field(default_factory=dict)  # Managed pages that are mapped: by offset, where they are.
+    windows: weakref.WeakSet[object] = field(default_factory=weakref.WeakSet)  # The host's. Each pins it.
 
 
 class AddressSpace:
     """The first large page is never mapped, nor is the page after each allocation, so that strays fault."""
 
-    def __init__(self, memory: PhysicalMemory, tracer: Tracer | None) -> None:
-        self._memory, self._tracer, self._lock = memory, tracer, threading.Lock()
-        self.tables = PageTables(memory)
+    def __init__(self, memory: PhysicalMemory) -> None:
+        self.tables, self.counters = PageTables(memory), Counter[str]()
+        self.allocations: list[Allocation] = []  # By address.
+        self.displaced: set[Allocation] = set()  # Those that would rather be in VRAM.
+        self.usage = dict.fromkeys(Heap, 0)
+        self.last_use, self.is_closed = 0, False
+        self.last_user: tuple[KernelQueue, int] | None = None
         self._low = RangeAllocator(LARGE_PAGE_SIZE, HANDLE_LIMIT - LARGE_PAGE_SIZE)
         self._high = RangeAllocator(HANDLE_LIMIT, (1 << ADDRESS_BITS) - HANDLE_LIMIT)
-        self._allocations: set[Allocation] = set()
-        self._reservations: set[Reservation] = set()
-        self._freed: deque[Allocation | Reservation] = deque()
 
-    def allocate(self, size: int, heap: Heap, label: str, *, low: bool = False) -> Allocation:
+    def add(self, size: int, placement: Placement, label: str, *, low: bool) -> Allocation:
         """With `low`, the address fits 32 bits."""
-        with self._lock:
-            reserved = self._reserve(size, label, low)
-            try:
-                return self._back(reserved, heap)
-            except OutOfMemoryError:
-                self.free(reserved)
-                raise
-
-    def reserve(self, size: int, label: str) -> Reservation:
-        with self._lock:
-            reserved = self._reserve(size, label, low=False)
-            self._reservations.add(reserved)
-        return reserved
-
-    def commit(self, address: int) -> None:
-        """Back the reservation that an address is in, if there is one and memory allows."""
-        with self._lock, contextlib.suppress(OutOfMemoryError):
-            for each in self._reservations:
-                if each.backing is None and 0 <= address - each.address < each.size:
-                    self._back(each, Heap.VRAM)
-
-    def _reserve(self, size: int, label: str, low: bool) -> Reservation:
-        self._reclaim()
-        size = round_up(size, PAGE_SIZE)
-        address = (self._low if low else self._high).allocate(size + PAGE_SIZE, _alignment(size))
+        address = (self._low if low else self._high).allocate(size + PAGE_SIZE, alignment_for(size))
         if address is None:
             raise OutOfMemoryError(f"the GPU's address space has no room for {label!r} ({size} bytes)")
-        return Reservation(label, address, size)
+        allocation = Allocation(self, label, address, size, placement)
+        bisect.insort(self.allocations, allocation, key=_ADDRESS)
+        return allocation
 
-    def _back(self, reserved: Reservation, heap: Heap) -> Allocation:
-        label, address, size = reserved.label, reserved.address, reserved.size
-        physical = self._memory.allocate(heap, size, _alignment(size), label)
-        reserved.backing = Allocation(label, address, physical, size, self._memory.view(physical, size))
-        self._allocations.add(reserved.backing)
-        self.tables.map(address, physical, size)
-        if self._tracer:
-            self._tracer.record("kmd", "map", f"{label!r}: {size} bytes at {address:#x} -> {heap.value} {physical:#x}")
-        return reserved.backing
+    def remove(self, allocation: Allocation) -> None:
+        del self.allocations[bisect.bisect_left(self.allocations, allocation.address, key=_ADDRESS)]
+        self.displaced.discard(allocation)
+        (self._low if allocation.address < HANDLE_LIMIT else self._high).free(
+            allocation.address, allocation.size + PAGE_SIZE
+        )
 
-    def free(self, allocation: Allocation | Reservation) -> None:
-        """The garbage collector may call this at any point, so it only queues; the next allocation reclaims."""
-        self._freed.append(allocation)
+    def find(self, address: int) -> Allocation | None:
+        nearest = self._nearest(address)
+        return nearest if nearest and 0 <= address - nearest.address < nearest.size else None
 
     def describe(self, address: int) -> str:
         """Where an address is, in terms of the nearest allocation."""
-        with self._lock:
-            below = [each for each in self._allocations if each.address <= address]
-        if not below:
-            return "below every allocation"
-        nearest = max(below, key=lambda each: each.address)
-        return f"{address - nearest.address} bytes from the start of {nearest.label!r}, which has {nearest.size}"
+        nearest = self._nearest(address)
+        if nearest is None:
+            return "in an empty address space"
+        offset = address - nearest.address
+        side = "before" if offset < 0 else "from"
+        return f"{abs(offset)} bytes {side} the start of {nearest.label!r}, which has {nearest.size}"
 
-    def _reclaim(self) -> None:
-        while self._freed:
-            freed = self._freed.popleft()
-            self._reservations.discard(freed)
-            if allocation := freed.backing if isinstance(freed, Reservation) else freed:
-                self._allocations.remove(allocation)
-                self.tables.unmap(allocation.address, allocation.size)
-                self._memory.free(allocation.physical, allocation.size)
-            ranges = self._low if freed.address < HANDLE_LIMIT else self._high
-            ranges.free(freed.address, freed.size + PAGE_SIZE)
-
-
-def _alignment(size: int) -> int:
-    return LARGE_PAGE_SIZE if size >= LARGE_PAGE_SIZE else PAGE_SIZE
+    def _nearest(self, address: int) -> Allocation | None:
+        index = bisect.bisect(self.allocations, address, key=_ADDRESS)
+        neighbours = self.allocations[max(index - 1, 0) : index + 1]
+        return min(
+            neighbours, key=lambda each: max(each.address - address, address - each.address - each.size), default=None
+        )

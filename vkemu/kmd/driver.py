@@ -1,138 +1,132 @@
-"""Brings up a GPU, takes submissions, and answers its interrupts.
+"""Brings up a GPU, opens contexts on it, and answers its interrupts."""
 
-The ring and the fence live in the kernel's own address space, where no user packet can reach them.
-A submission's buffers run in the user's. Submissions are numbered from 1, and each ends with a packet
-that writes its number to the fence and interrupts.
-"""
-
-import math
+import contextlib
+import itertools
 import threading
-import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-import numpy as np
 
 from vkemu.errors import DeviceLostError
 from vkemu.hw.gpu import Gpu
-from vkemu.hw.spec.limits import PARAMETER_RESERVE
-from vkemu.hw.spec.packet import Packet
-from vkemu.hw.spec.packets import RunBuffer, SignalFence
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.registers import Client, FaultKind, Interrupt, Register
-from vkemu.kmd.address_space import AddressSpace
-from vkemu.kmd.physical import Heap, PhysicalMemory
-from vkemu.kmd.ring import Ring
+from vkemu.hw.spec.rings import EngineKind
+from vkemu.hw.workers import THREAD_PREFIX
+from vkemu.kmd.context import Context
+from vkemu.kmd.memory_manager import MemoryManager
+from vkemu.kmd.pager import PAGING_RING
+from vkemu.kmd.residency import Residency
 from vkemu.trace import Tracer
 
-RING_BYTES = 16 << 10
-_PACKETS_PER_DOORBELL = 64  # Few enough to fit the ring together.
-_WAIT_SLICE = 0.1  # Seconds. On Windows a longer wait would be deaf to Ctrl-C.
-
-
-class IndirectBuffer(NamedTuple):
-    address: int
-    size: int
+_EXPLANATIONS = {
+    FaultKind.DIVERGENT_BARRIER: "only some of a workgroup's invocations came to a barrier",
+    FaultKind.ILLEGAL_DESCRIPTOR: "it is unwritten, past the end of its array, or of the wrong kind for the shader",
+}
 
 
 class KernelDriver:
+    """The GPU has threads only while it has a context."""
+
     def __init__(self, profile: Profile, *, threads: int | None = None, tracer: Tracer | None = None) -> None:
-        self._gpu, self._tracer = Gpu(profile, threads=threads, tracer=tracer), tracer
-        self.memory = PhysicalMemory(self._gpu)
-        kernel = AddressSpace(self.memory, tracer)
-        self._gpu.write_register(Register.KERNEL_PAGE_TABLE, kernel.tables.root)
-        self._ring = Ring(self._gpu, kernel.allocate(RING_BYTES, Heap.SYSTEM, "ring"), tracer)
-        self._fence = kernel.allocate(8, Heap.SYSTEM, "fence")
-        if profile.tiled:
-            parameters = kernel.allocate(
-                (profile.parameter_kib << 10) + PARAMETER_RESERVE, Heap.SYSTEM, "parameter buffer"
-            )
-            self._gpu.write_register(Register.PARAMETER_BASE, parameters.address)
-            self._gpu.write_register(Register.PARAMETER_SIZE, profile.parameter_kib << 10)
-        self.user_space = AddressSpace(self.memory, tracer)
-        self._changed, self._submitting = threading.Condition(), threading.Lock()
-        self._submitted = self._completed = 0
-        self.lost: str | None = None  # Why the device takes no more work.
-        self._gpu.interrupt_handler = self._on_interrupt
+        self.gpu = Gpu(profile, threads=threads, tracer=tracer)
+        self.memory = MemoryManager(self.gpu)
+        self.residency, self.changed = Residency(self.memory), threading.Condition()
+        self._contexts: list[Context] = []
+        self._ring_numbers = itertools.count(PAGING_RING + 1)
+        self._opening, self._serving = threading.Lock(), threading.Lock()
+        self.gpu.interrupt_handler = self._on_interrupt
 
-    @property
-    def threads(self) -> int:
-        return self._gpu.threads
+    def open_context(self) -> Context:
+        with self._opening:
+            self._contexts.append(Context(self))
+            return self._contexts[-1]
 
-    @property
-    def completed(self) -> int:
-        """The number of the last submission that has finished."""
-        return self._completed
-
-    def counters(self) -> dict[str, int]:
-        return self._gpu.counters()
-
-    def submit(self, buffers: Sequence[IndirectBuffer]) -> int:
-        """Queue buffers, and return the submission's number. Waits only if the ring is full."""
-        root = self.user_space.tables.root
-        with self._submitting:
-            packets: list[Packet] = [
-                RunBuffer(page_table=root, address=each.address, length=each.size) for each in buffers
-            ]
-            packets.append(SignalFence(address=self._fence.address, value=self._submitted + 1))
-            for first in range(0, len(packets), _PACKETS_PER_DOORBELL):
-                self._push(packets[first : first + _PACKETS_PER_DOORBELL])
-            self._submitted += 1
-            return self._submitted
-
-    def wait(self, submission: int, timeout: float | None = None) -> bool:
-        """Returns False if the time ran out."""
-        return self._wait_for(lambda: self._completed >= submission, timeout, _WAIT_SLICE)
-
-    def wait_idle(self) -> None:
-        self.wait(self._submitted)
-
-    def close(self, *, wait: bool = True) -> None:
-        with self._changed:
-            self.lost = self.lost or "the device is closed"
-            self._changed.notify_all()
-        self._gpu.close(wait=wait)
-
-    def _push(self, packets: Sequence[Packet]) -> None:
-        self._wait_for(lambda: not self.lost and self._ring.has_room(packets), None, 0.001)  # No interrupt says so.
-        self._ring.push(packets)
-
-    def _wait_for(self, is_done: Callable[[], bool], timeout: float | None, interval: float) -> bool:
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        with self._changed:
-            while not is_done():
-                if self.lost:
-                    raise DeviceLostError(self.lost)
-                if not time.monotonic() < deadline:
-                    return False
-                self._changed.wait(min(deadline - time.monotonic(), interval))
-        return True
-
-    def _on_interrupt(self) -> None:
-        causes = Interrupt(self._gpu.read_register(Register.INTERRUPT_STATUS))
-        self._gpu.write_register(Register.INTERRUPT_STATUS, causes)
-        if Interrupt.PAGE_REQUEST in causes:
-            self.user_space.commit(self._gpu.read_register(Register.REQUESTED_PAGE))
+    def close_context(self, context: Context) -> None:
+        context.lose("the device is closed")
+        if threading.current_thread().name.startswith(THREAD_PREFIX):  # As from a tracer's listener.
+            threading.Thread(target=context.close, daemon=True).start()
             return
-        completed = int(self._fence.bytes.view(np.int64)[0])
-        fault = self._describe_fault() if Interrupt.FAULT in causes else None
-        if self._tracer:
-            self._tracer.record("kmd", "fault" if fault else "fence", fault or f"submission {completed} is complete")
-        with self._changed:
-            self._completed, self.lost = completed, self.lost or fault
-            self._changed.notify_all()
+        for number in list(context.rings):
+            context.unmap_ring(number)
+        with self._opening:
+            if context in self._contexts:
+                with contextlib.suppress(DeviceLostError):
+                    self.memory.close_space(context.space)
+                self._contexts.remove(context)
+                if not self._contexts:
+                    self.gpu.write_register(Register.POWER, 0)
 
-    def _describe_fault(self) -> str:
-        read = self._gpu.read_register
-        kind, client = FaultKind(read(Register.FAULT_KIND)), Client(read(Register.FAULT_CLIENT))
-        address, command = read(Register.FAULT_ADDRESS), read(Register.FAULT_COMMAND)
-        what = f"{kind.name} in the {client.name}".lower().replace("_", " ")
+    def next_ring_number(self) -> int:
+        return next(self._ring_numbers)
+
+    def wake_waiters(self) -> None:
+        with self.changed:
+            self.changed.notify_all()
+
+    def _owner(self, ring: int) -> Context | None:
+        return next((each for each in self._contexts.copy() if ring in each.rings), None)
+
+    def _on_interrupt(self, cause: Interrupt, source: int) -> None:
+        if cause is Interrupt.PAGE_REQUEST:
+            self._serve_requests()
+        elif cause is Interrupt.FAULT:
+            self._recover(EngineKind(source))
+        elif source == PAGING_RING:
+            self.memory.pager.on_interrupt()
+        else:
+            self._announce(source)
+
+    def _announce(self, ring: int) -> None:
+        if (context := self._owner(ring)) and (mapped := context.rings.get(ring)):
+            queue = mapped.queue
+            if self.gpu.tracer and queue.fence_value > queue.announced:
+                context.trace("fence", f"submission {queue.fence_value} of {queue.name} is complete")
+            queue.read_fence()
+        self.wake_waiters()
+
+    def _serve_requests(self) -> None:
+        read = self.gpu.read_register
+        with self._serving:
+            while request := read(Register.PAGE_REQUEST):
+                is_served = False
+                try:
+                    context, address = (
+                        self._owner(read(Register.REQUEST_RING, request)),
+                        read(Register.REQUEST_ADDRESS, request),
+                    )
+                    if context and not context.lost:
+                        if tracer := self.gpu.tracer:
+                            place = self.memory.describe(context.space, address)
+                            tracer.record("kmd", "page fault", place, read(Register.REQUEST_COMMAND, request))
+                        is_served = self.memory.serve_request(context.space, address)
+                finally:
+                    self.gpu.write_register(Register.PAGE_REPLY, is_served, request)
+
+    def _recover(self, engine: EngineKind) -> None:
+        """Lose the guilty context, and reset the engine. The other rings have kept their state, and go on."""
+        ring = self.gpu.read_register(Register.FAULT_RING, engine)
+        guilty = self._contexts.copy() if engine is EngineKind.PAGING else list(filter(None, [self._owner(ring)]))
+        if engine is EngineKind.PAGING:
+            self.memory.pager.failure = "device lost: the paging engine failed"
+            self.memory.pager.on_interrupt()
+        reports = [(context, *self._describe_fault(context, engine)) for context in guilty]
+        try:
+            for context, reason, _ in reports:
+                context.trace("fault", reason)
+                context.trace("reset", f"the {engine.name.lower()} engine; only the context of ring {ring} is lost")
+        finally:
+            for context, reason, command in reports:
+                context.lose(reason, command)
+            self.gpu.write_register(Register.ENGINE_RESET, 1, engine)
+
+    def _describe_fault(self, context: Context, engine: EngineKind) -> tuple[str, int]:
+        registers = Register.FAULT_KIND, Register.FAULT_CLIENT, Register.FAULT_ADDRESS, Register.FAULT_COMMAND
+        number, client, address, command = (self.gpu.read_register(each, engine) for each in registers)
+        kind = FaultKind(number)
+        what = f"{kind.name} in the {Client(client).name}".lower().replace("_", " ")
         if kind is FaultKind.HANG:
-            what += f": a wave ran more than {self._gpu.profile.instruction_budget} instructions"
-        elif kind is FaultKind.DIVERGENT_BARRIER:
-            what += ": only some of a workgroup's invocations came to a barrier"
-        elif address or kind is not FaultKind.ILLEGAL_STATE:
-            what += f" at address {address:#x} ({self.user_space.describe(address)})"
-        if kind is FaultKind.ILLEGAL_DESCRIPTOR:
-            what += ": it is unwritten, past the end of its array, or not of the kind that the shader takes"
-        return f"device lost: {what}, in command #{command}"
+            what += f": a wave ran more than {self.gpu.profile.instruction_budget} instructions"
+        elif address or "PAGE" in kind.name or kind in (FaultKind.ILLEGAL_DESCRIPTOR, FaultKind.ILLEGAL_SHADER):
+            what += f" at address {address % (1 << 64):#x} ({self.memory.describe(context.space, address)})"
+        if kind in _EXPLANATIONS:
+            what += f": {_EXPLANATIONS[kind]}"
+        name = context.name_command(command)
+        return f"device lost: {what}, in command #{command}" + (f" ({name})" if name else ""), command

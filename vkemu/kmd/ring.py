@@ -1,36 +1,46 @@
-"""The ring buffer through which the kernel driver feeds the command processor."""
+"""The writer's end of a ring buffer. The kernel driver has one for each queue, and a user-mode queue has its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vkemu.hw.gpu import Gpu
 from vkemu.hw.spec.packet import Packet
-from vkemu.hw.spec.registers import Register
-from vkemu.kmd.address_space import Allocation
+from vkemu.hw.spec.rings import RingStatus
 from vkemu.trace import Tracer
+
+STATUS_BYTES = 64  # A ring's memory starts with its `RingStatus`, and its packets follow.
 
 
 class Ring:
-    def __init__(self, gpu: Gpu, storage: Allocation, tracer: Tracer | None) -> None:
-        self._gpu, self._storage, self._tracer = gpu, storage, tracer
-        self._write_pointer = 0
-        gpu.write_register(Register.RING_BASE, storage.address)
-        gpu.write_register(Register.RING_SIZE, storage.size)
+    def __init__(
+        self, number: int, memory: NDArray[np.uint8], doorbell: Callable[[int], None], layer: str, tracer: Tracer | None
+    ) -> None:
+        self.number, self._doorbell, self._layer, self._tracer = number, doorbell, layer, tracer
+        self._status, self._packets = memory[: RingStatus.SIZE].view(np.int64), memory[STATUS_BYTES:].data
+        self.size, self._write_pointer = len(self._packets), 0
 
-    def has_room(self, packets: Sequence[Packet]) -> bool:
-        unread = self._write_pointer - self._gpu.read_register(Register.RING_READ_POINTER)
-        return unread + sum(packet.SIZE for packet in packets) <= self._storage.size
+    @property
+    def room(self) -> int:
+        return self.size - self._write_pointer + int(self._status[0])
+
+    @property
+    def status(self) -> RingStatus:
+        return RingStatus.decode(self._status.tobytes())
 
     def push(self, packets: Sequence[Packet]) -> None:
         """Write packets for which there is room, and ring the doorbell."""
+        end = self._write_pointer
         for packet in packets:
+            data, offset = packet.encode(), end % self.size
             if self._tracer:
-                offset = self._write_pointer % self._storage.size
-                self._tracer.record("kmd", "ring", f"+{offset:#x} {type(packet).__name__} {packet.describe()}")
-            places = np.arange(self._write_pointer, self._write_pointer + packet.SIZE) % self._storage.size
-            self._storage.bytes[places] = np.frombuffer(packet.encode(), np.uint8)
-            self._write_pointer += packet.SIZE
+                detail = f"{self.number}+{offset:#x} {type(packet).__name__} {packet.describe()}"
+                self._tracer.record(self._layer, "ring", detail)
+            before_wrap = min(len(data), self.size - offset)
+            self._packets[offset : offset + before_wrap] = data[:before_wrap]
+            self._packets[: len(data) - before_wrap] = data[before_wrap:]
+            end += len(data)
         if self._tracer:
-            self._tracer.record("kmd", "doorbell", f"write pointer {self._write_pointer:#x}")
-        self._gpu.write_register(Register.DOORBELL, self._write_pointer)
+            self._tracer.record(self._layer, "doorbell", f"of ring {self.number}: write pointer {end:#x}")
+        self._write_pointer = end
+        self._doorbell(end)

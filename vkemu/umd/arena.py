@@ -5,10 +5,11 @@ import weakref
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vkemu.hw.spec.layout import round_up
-from vkemu.kmd.address_space import AddressSpace, Allocation
-from vkemu.kmd.physical import Heap
+from vkemu.kmd.address_space import Allocation, Placement
+from vkemu.kmd.context import Context
 from vkemu.kmd.ranges import RangeAllocator
 
 _SLAB_BYTES = 256 << 10
@@ -18,21 +19,21 @@ _ALIGNMENT = 64
 class Piece:
     """Host-writable GPU memory with a 32-bit address. It returns to its arena when nothing refers to it."""
 
-    def __init__(self, slab: Allocation, offset: int, size: int) -> None:
-        self.address, self.size = slab.address + offset, size
-        self._bytes = slab.bytes[offset : offset + size]
+    def __init__(self, address: int, contents: NDArray[np.uint8]) -> None:
+        self.address, self.size, self.bytes = address, len(contents), contents
 
     def read(self) -> bytearray:
-        return bytearray(self._bytes.tobytes())
+        return bytearray(self.bytes.tobytes())
 
     def write(self, data: bytes | bytearray, offset: int = 0) -> None:
-        self._bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
+        self.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
 
 class Arena:
-    def __init__(self, space: AddressSpace, label: str) -> None:
-        self._space, self._label, self._lock = space, label, threading.Lock()
+    def __init__(self, context: Context, label: str) -> None:
+        self._context, self._label, self._lock = context, label, threading.Lock()
         self._slabs: dict[Allocation, RangeAllocator] = {}
+        self._windows: dict[Allocation, NDArray[np.uint8]] = {}
         self._returned: deque[tuple[Allocation, int, int]] = deque()
 
     def store(self, data: bytes | bytearray) -> Piece:
@@ -40,7 +41,7 @@ class Arena:
         with self._lock:
             self._reclaim()
             slab, offset = self._place(size)
-        piece = Piece(slab, offset, len(data))
+            piece = Piece(slab.address + offset, self._windows[slab][offset : offset + len(data)])
         weakref.finalize(piece, self._returned.append, (slab, offset, size))
         piece.write(data)
         return piece
@@ -50,7 +51,8 @@ class Arena:
             for slab, ranges in self._slabs.items():
                 if (offset := ranges.allocate(size, _ALIGNMENT)) is not None:
                     return slab, offset
-            slab = self._space.allocate(max(size, _SLAB_BYTES), Heap.SYSTEM, self._label, low=True)
+            slab = self._context.allocate(max(size, _SLAB_BYTES), Placement.SYSTEM, self._label, low=True)
+            self._windows[slab] = self._context.memory.map(slab)
             self._slabs[slab] = RangeAllocator(0, slab.size)
 
     def _reclaim(self) -> None:
@@ -58,5 +60,5 @@ class Arena:
             slab, offset, size = self._returned.popleft()
             self._slabs[slab].free(offset, size)
             if len(self._slabs) > 1 and self._slabs[slab].free_bytes == slab.size:
-                del self._slabs[slab]
-                self._space.free(slab)
+                del self._slabs[slab], self._windows[slab]
+                self._context.memory.free(slab)

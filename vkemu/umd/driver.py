@@ -7,10 +7,9 @@ from vkemu.umd.shaders import CompilerSettings
 
 
 class UserDriver:
-    def __init__(self, compiler: CompilerSettings, threads: int | None, tracer: Tracer | None) -> None:
-        self.compiler, self.tracer = compiler, tracer
-        self.kernel = KernelDriver(compiler.profile, threads=threads, tracer=tracer)
-        space = self.kernel.user_space
-        self.shaders = Arena(space, "shader binaries")
-        self.descriptors = Arena(space, "descriptor sets")
-        self.commands = Arena(space, "command buffers")
+    def __init__(self, kernel: KernelDriver, compiler: CompilerSettings, tracer: Tracer | None) -> None:
+        self.compiler, self.tracer, self.context = compiler, tracer, kernel.open_context()
+        self.shaders = Arena(self.context, "shader binaries")
+        self.descriptors = Arena(self.context, "descriptor sets")
+        self.commands = Arena(self.context, "command buffers")
+        self.values = Arena(self.context, "semaphores and events")

@@ -398,6 +398,11 @@ class SamplerReductionMode(IntEnum):
     MAX = 2
 
 
+class SharingMode(IntEnum):
+    EXCLUSIVE = 0
+    CONCURRENT = 1
+
+
 class StencilOp(IntEnum):
     KEEP = 0
     ZERO = 1

@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault, write
-from vkemu.hw.records.common import Word
+from vkemu.hw.records.common import Port, Word
 from vkemu.hw.records.graphics import Batch, CommandProcessor, ContextRegisters, Outcome, Progress, Stop
-from vkemu.hw.spec import packets
+from vkemu.hw.spec import packets, rings
 from vkemu.hw.spec.limits import MAX_ATTACHMENTS, MAX_VERTEX_BUFFERS, USER_DATA_WORDS
 from vkemu.hw.spec.packet import FIRST_TRANSFER_OPCODE, FIRST_USER_OPCODE, PACKETS, Header, Packet
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
+from vkemu.hw.spec.paging import ENTRY_SIZE, PHYSICAL
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.state import Topology
 
 _SIZES = np.array([PACKETS[opcode].SIZE if opcode in PACKETS else -1 for opcode in range(256)], np.int64)
-_VALUE_OFFSET = packets.SignalFence.FIELDS["value"][0]  # WriteValue has the same fields.
+_VALUE_OFFSET = packets.SignalFence.FIELDS["value"][0]  # SignalValue and WriteValue start the same way.
 
 
 def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
@@ -29,43 +30,54 @@ def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
 _DRAWING = packets.Draw, packets.DrawIndirect, packets.ClearRectangle
 _IS_PREDICATED = _among(*_DRAWING, packets.Dispatch)
 _NEEDS_PASS = _among(*_DRAWING, packets.BeginSubpass, packets.ResolveAttachment)
+_IS_WAIT = _among(packets.WaitValue, packets.WaitFence)
+_IS_SIGNAL = _among(packets.SignalValue, packets.SignalFence)
+_IS_CONTROL = _among(packets.InvalidateTlbs, packets.ReleaseSpace)
+_FITS_RING, _FITS_BUFFER = _among(*rings.IN_RINGS), ~_among(*rings.ONLY_IN_RINGS)
+_FITS_ENGINE = np.concatenate([_among(*rings.ENGINE_PACKETS[engine]) for engine in rings.EngineKind])
 _IS_PASS_BARRIER = _among(packets.WaitIdle, packets.BeginSubpass, packets.ResolveAttachment)
 
 
 @kernel
-def _read_stream(processor: CommandProcessor, host: int, size: int) -> None:
+def _read_stream(processor: CommandProcessor, port: Port, host: int, size: int) -> None:
     if processor.buffer_address < processor.buffer_end:
-        read(processor.port, processor.buffer_address, host, size)
+        read(port, processor.buffer_address, host, size)
         return
     start = processor.read_pointer % processor.ring_size
     before_wrap = min(size, processor.ring_size - start)
-    read(processor.kernel_port, processor.ring_base + start, host, before_wrap)
-    read(processor.kernel_port, processor.ring_base, host + before_wrap, size - before_wrap)
+    read(port, processor.ring_base + start, host, before_wrap)
+    read(port, processor.ring_base, host + before_wrap, size - before_wrap)
 
 
 @kernel
 def _fetch(processor: CommandProcessor) -> None:
     header = at(address_of(processor.packet), Header)
     in_buffer = processor.buffer_address < processor.buffer_end
-    port = processor.port if in_buffer else processor.kernel_port
+    port = processor.kernel_port if processor.is_kernel and not in_buffer else processor.port
     address = (
         processor.buffer_address if in_buffer else processor.ring_base + processor.read_pointer % processor.ring_size
     )
     left = processor.buffer_end - address if in_buffer else processor.write_pointer - processor.read_pointer
-    _read_stream(processor, address_of(header), Header.SIZE)
+    _read_stream(processor, port, address_of(header), Header.SIZE)
     port.command = processor.copy_port.command = header.command
     processor.packet_address = address
-    size = header.size
-    if header.opcode > 255 or size != _SIZES[header.opcode] or size > left:
+    opcode, size = header.opcode, header.size
+    if opcode > 255 or size != _SIZES[opcode] or size > left:
         report_fault(port, FaultKind.ILLEGAL_PACKET.value, address)
         return
-    _read_stream(processor, address_of(header), size)
-    if in_buffer == (header.opcode < FIRST_USER_OPCODE):
-        report_fault(port, FaultKind.PRIVILEGED_PACKET.value if in_buffer else FaultKind.ILLEGAL_PACKET.value, address)
+    _read_stream(processor, port, address_of(header), size)
+    header.opcode = opcode  # Memory may have changed between the two reads.
+    is_trusted = port.page_table == PHYSICAL if in_buffer else processor.is_kernel != 0
+    fits = _FITS_BUFFER[opcode] if in_buffer else _FITS_RING[opcode]
+    if opcode < FIRST_USER_OPCODE and not is_trusted:
+        report_fault(port, FaultKind.PRIVILEGED_PACKET.value, address)
+    elif not (fits and _FITS_ENGINE[256 * processor.engine + opcode]):
+        report_fault(port, FaultKind.ILLEGAL_PACKET.value, address)
     elif in_buffer:
         processor.buffer_address += size
     else:
         processor.read_pointer += size
+        processor.registers.in_pass = 0  # The end of a buffer ends its pass too.
     processor.next_draw = 0
     zero_bytes(address_of(processor.progress), Progress.SIZE)
     processor.holding = 1
@@ -122,10 +134,16 @@ def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
 
 @kernel
 def _run_buffer(processor: CommandProcessor, packet: packets.RunBuffer) -> None:
-    processor.port.page_table = processor.copy_port.page_table = packet.page_table
-    at(processor.batch, Batch).page_table = packet.page_table
     processor.buffer_address, processor.buffer_end = packet.address, packet.address + packet.length
     zero_bytes(address_of(processor.registers), ContextRegisters.SIZE)
+
+
+@kernel
+def _write_entries(processor: CommandProcessor, packet: packets.WriteEntries) -> None:
+    entry = at(address_of(processor.staging), Word)
+    for index in range(packet.count):
+        entry.value = packet.first + index * packet.step
+        write(processor.copy_port, packet.address + index * ENTRY_SIZE, address_of(entry), ENTRY_SIZE)
 
 
 @kernel
@@ -156,7 +174,9 @@ def _run_outside_pass(processor: CommandProcessor, packet: int, opcode: int) -> 
         at(processor.batch, Batch).attachments[described.index] = described.attachment
     elif opcode == packets.RunBuffer.OPCODE:
         _run_buffer(processor, at(packet, packets.RunBuffer))
-    elif opcode == packets.SignalFence.OPCODE or opcode == packets.WriteValue.OPCODE:
+    elif opcode == packets.WriteEntries.OPCODE:
+        _write_entries(processor, at(packet, packets.WriteEntries))
+    elif _IS_SIGNAL[opcode] or opcode == packets.WriteValue.OPCODE:
         port = processor.kernel_port if opcode == packets.SignalFence.OPCODE else processor.port
         write(port, at(packet, packets.WriteValue).address, packet + _VALUE_OFFSET, 8)
     elif opcode == packets.CopyValue.OPCODE:
@@ -180,7 +200,7 @@ def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
     ):
         processor.counters.command_predicated += 1
         return Outcome.DONE.value
-    if opcode == packets.EndPass.OPCODE or opcode < FIRST_USER_OPCODE:  # The end of a buffer ends its pass too.
+    if opcode == packets.EndPass.OPCODE:
         registers.in_pass = 0
     if registers.in_pass:
         # Immediate mode finishes what came before. A tiler need only keep the order within each tile.
@@ -200,15 +220,22 @@ def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
 def _execute(processor: CommandProcessor) -> int:
     """Carry out the held packet. Returns BUDGET if there is no reason to stop."""
     opcode = at(address_of(processor.packet), Header).opcode
-    outcome = _attempt(processor, address_of(processor.packet), opcode)
+    batch = at(processor.batch, Batch)
+    if _IS_WAIT[opcode] and (processor.registers.in_pass or not batch.pass_is_open):
+        outcome = call(processor.port.services.has_arrived, processor)
+        if outcome == 0:
+            return Stop.WAIT.value
+        outcome = Outcome.DONE.value if outcome > 0 else Outcome.ILLEGAL.value
+    else:
+        outcome = _attempt(processor, address_of(processor.packet), opcode)
     if outcome == Outcome.HELD.value:
         return Stop.BATCH.value
     if outcome == Outcome.ILLEGAL.value:
         report_fault(processor.port, FaultKind.ILLEGAL_STATE.value, processor.packet_address)
     processor.holding = 0
-    if at(processor.batch, Batch).grid.group_count:
+    if batch.grid.group_count or (processor.is_preemptible and batch.chunk_count):
         return Stop.BATCH.value
-    return Stop.FENCE.value if opcode == packets.SignalFence.OPCODE else Stop.BUDGET.value
+    return Stop.SIGNAL.value if _IS_SIGNAL[opcode] else Stop.CONTROL.value if _IS_CONTROL[opcode] else Stop.BUDGET.value
 
 
 def run_commands(processor: CommandProcessor, budget: int) -> int:
@@ -219,7 +246,7 @@ def run_commands(processor: CommandProcessor, budget: int) -> int:
             if processor.return_end and processor.buffer_address >= processor.buffer_end:
                 processor.buffer_address, processor.buffer_end = processor.return_address, processor.return_end
                 processor.return_end = 0
-            ring_is_empty = processor.read_pointer >= processor.write_pointer or processor.ring_size <= 0
+            ring_is_empty = processor.read_pointer >= processor.write_pointer
             if ring_is_empty and processor.buffer_address >= processor.buffer_end:
                 return Stop.IDLE.value
             _fetch(processor)

@@ -11,6 +11,8 @@ from vkemu.hw.spec.packets import Dispatch
 from vkemu.hw.spec.registers import FaultKind
 from vkemu.hw.spec.state import Statistic
 
+_SHARES = 256  # Workers take about this fraction of a dispatch at a time, so that tiny workgroups cost little.
+
 
 @kernel
 def load_shader(processor: CommandProcessor, address: int, stage: int) -> int:
@@ -40,6 +42,9 @@ def bind_dispatch(processor: CommandProcessor, packet: Dispatch) -> int:
     grid.command = packet.command
     grid.user_data = registers.state.user_data
     grid.group_count = 0 if has_faulted(processor.port) else grid.groups[0] * grid.groups[1] * grid.groups[2]
+    grid.share = 1 if processor.is_preemptible else min(grid.group_count // _SHARES + 1, 64)
+    at(processor.batch, Batch).next_item.value = 0
+    processor.counters.command_batches += grid.group_count > 0
     invocations = grid.group_count * grid.lanes
     add_statistic(processor.port, registers.state.queries, Statistic.COMPUTE_SHADER_INVOCATIONS.value, invocations)
     processor.counters.command_dispatches += 1

@@ -13,6 +13,7 @@ from vkemu.errors import OutOfMemoryError
 from vkemu.hw.spec.layout import Struct, round_up
 
 _HUGE_PAGE = 2 << 20
+_WORTH_RETURNING = 256 << 10
 
 
 class HostMemory:
@@ -23,28 +24,42 @@ class HostMemory:
 
     def __init__(self, size: int, *, huge_pages: bool = False) -> None:
         try:
-            whole = np.frombuffer(_reserve(size + _HUGE_PAGE, huge_pages), np.uint8)
+            self._block = _reserve(size + _HUGE_PAGE, huge_pages)
         except OSError as error:
             raise OutOfMemoryError(
                 f"the host cannot reserve {size >> 20} MiB of address space ({error.strerror}). "
                 "Lower memory.vram_mib or memory.system_mib."
             ) from None
+        whole = np.frombuffer(self._block, np.uint8)
         self.address = round_up(whole.ctypes.data, _HUGE_PAGE)
-        self.bytes: NDArray[np.uint8] = whole[self.address - whole.ctypes.data :][:size]
+        self._start = self.address - whole.ctypes.data
+        self.bytes: NDArray[np.uint8] = whole[self._start :][:size]
 
     def commit(self, offset: int, size: int) -> None:
         if sys.platform == "win32" and not _virtual_alloc(self.address + offset, size, _MEM_COMMIT):
             raise OutOfMemoryError(f"the host has no memory left for {size} bytes")
+
+    def wipe(self, offset: int, size: int) -> None:
+        """Zero a committed range. Linux can take its pages back instead, and then they cost nothing again."""
+        first, end = round_up(offset, mmap.PAGESIZE), offset + size & -mmap.PAGESIZE
+        if sys.platform == "linux" and end - first >= _WORTH_RETURNING:
+            self._block.madvise(mmap.MADV_DONTNEED, self._start + first, end - first)
+            pieces = [self.bytes[offset:first], self.bytes[end : offset + size]]
+        else:
+            pieces = [self.bytes[offset : offset + size]]
+        for piece in pieces:
+            if piece.any():  # Reading an untouched page does not commit it.
+                piece[:] = 0
 
 
 class HostStruct:
     """One struct in host memory. `fields` reads and writes it from Python."""
 
     def __init__(self, layout: type[Struct]) -> None:
-        memory = HostMemory(layout.SIZE)
-        memory.commit(0, layout.SIZE)
-        self.address = memory.address
-        self.fields: Any = memory.bytes.view(layout.dtype())[0]
+        self.memory = HostMemory(layout.SIZE)
+        self.memory.commit(0, layout.SIZE)
+        self.address = self.memory.address
+        self.fields: Any = self.memory.bytes.view(layout.dtype())[0]
 
 
 if sys.platform == "win32":

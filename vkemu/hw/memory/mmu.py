@@ -1,10 +1,22 @@
 """The MMU: the page-table walk, and the port operations that are built on it.
 
-The walk is three dependent loads, which is cheaper than keeping a TLB right, so there is none here.
+Most pages stay where they are while their address space has work running, so a unit may keep a span of them until its
+work item ends. A page that migrates is borrowed for one access at a time, through a TLB.
 """
 
-from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, fetch_and_add, kernel, lowest_bit, zero_bytes
-from vkemu.hw.records.common import Fault, Port, Word
+from vkemu.hw.jit.kernel import (
+    address_of,
+    at,
+    call,
+    copy_bytes,
+    fetch_and_add,
+    kernel,
+    lowest_bit,
+    swap_if_equal,
+    zero_bytes,
+)
+from vkemu.hw.memory.port import give_back
+from vkemu.hw.records.common import TLB_ENTRIES, Fault, Port, Tlb, Word
 from vkemu.hw.records.shader_core import ShaderCore
 from vkemu.hw.spec import paging
 from vkemu.hw.spec.limits import WAVE_LANES
@@ -22,9 +34,14 @@ def _entry(port: Port, table: int, index: int) -> int:
 
 @kernel
 def _walk(port: Port, address: int, write: int) -> tuple[int, int]:
-    """The host address, and how many bytes from there on are contiguous. Both are 0 on a page fault."""
+    """The host address, and how many bytes from there on are contiguous.
+
+    The length is 0 if the page migrates, and both are if it is missing.
+    """
     if address >> paging.ADDRESS_BITS:
         return 0, 0
+    if port.page_table == paging.PHYSICAL:
+        return (port.memory + address, port.memory_size - address) if address < port.memory_size else (0, 0)
     middle = _entry(port, port.page_table | paging.VALID, address >> paging.ROOT_SHIFT)
     page = _entry(port, middle, address >> paging.LARGE_PAGE_BITS & paging.TABLE_ENTRIES - 1)
     offset = address & paging.LARGE_PAGE_SIZE - 1
@@ -35,7 +52,7 @@ def _walk(port: Port, address: int, write: int) -> tuple[int, int]:
     length = min((page >> paging.RUN_SHIFT) << paging.PAGE_BITS, port.memory_size - frame) - offset
     if not page & paging.VALID or (write and not page & paging.WRITABLE) or length <= 0:
         return 0, 0
-    return port.memory + frame + offset, length
+    return port.memory + frame + offset, 0 if page & paging.MIGRATES else length
 
 
 @kernel
@@ -49,19 +66,65 @@ def _report(port: Port, kind: int, address: int) -> None:
 
 
 @kernel
+def _tlb_place(port: Port, address: int) -> tuple[int, int]:
+    """The slot and the tag. An address that is out of range gets a tag that no entry has."""
+    page = address >> paging.PAGE_BITS
+    tag = -1 if address >> paging.ADDRESS_BITS else 1 << 60 | port.page_table << 16 | page
+    return (page ^ page >> 6 ^ page >> 12) & TLB_ENTRIES - 1, tag
+
+
+@kernel
+def _lock(tlb: Tlb) -> None:
+    while swap_if_equal(address_of(tlb), 8, 0, 1):
+        pass
+
+
+def borrow(port: Port, address: int, write: int) -> int:
+    """The host address, good to the end of its small page and until `give_back`. A page fault is reported, and gives 0.
+
+    The caller is held here while the kernel driver fetches a missing page.
+    """
+    tlb, offset = at(port.tlb, Tlb), address & paging.PAGE_SIZE - 1
+    slot, tag = _tlb_place(port, address)
+    while True:
+        _lock(tlb)
+        tlb.is_lent = 1
+        if tlb.tags[slot] == tag:
+            return tlb.hosts[slot] + offset
+        memory, length = _walk(port, address, write)
+        if memory and not length:
+            tlb.tags[slot], tlb.hosts[slot] = tag, memory - offset
+        if memory:
+            return memory
+        give_back(port)
+        if at(port.fault, Fault).reports or not call(port.request_page, address, port.command):
+            _report(port, FaultKind.WRITE_PAGE_FAULT.value if write else FaultKind.READ_PAGE_FAULT.value, address)
+            return 0
+
+
+def invalidate_tlb(tlb: Tlb) -> int:
+    _lock(tlb)
+    zero_bytes(address_of(tlb.tags), 8 * TLB_ENTRIES)
+    fetch_and_add(tlb, -1)
+    return 0
+
+
+@kernel
 def _transfer(port: Port, address: int, host: int, size: int, write: int) -> None:
     while size > 0:
-        memory, length = _walk(port, address, write)
-        if not memory and not at(port.fault, Fault).reports:
-            call(port.request_page, address)
-            memory, length = _walk(port, address, write)
+        slot, tag = _tlb_place(port, address)
+        memory, length = (0, 0) if at(port.tlb, Tlb).tags[slot] == tag else _walk(port, address, write)
+        is_borrowed = length == 0
+        if is_borrowed:
+            memory = call(port.services.borrow, port, address, write)
+            length = paging.PAGE_SIZE - (address & paging.PAGE_SIZE - 1)
         if not memory:
-            _report(port, FaultKind.WRITE_PAGE_FAULT.value if write else FaultKind.READ_PAGE_FAULT.value, address)
-            if not write:
-                zero_bytes(host, size)
+            zero_bytes(host, 0 if write else size)
             return
         length = min(length, size)
         copy_bytes(memory if write else host, host if write else memory, length)
+        if is_borrowed:
+            give_back(port)
         address += length
         host += length
         size -= length
@@ -75,7 +138,7 @@ def report_fault(port: Port, kind: int, address: int) -> int:
 def span(port: Port, address: int, size: int, write: int) -> int:
     """The host address of a whole range, good until the work item ends. 0 means: use `transfer`."""
     memory, length = _walk(port, address, write)
-    return memory if size <= length else 0
+    return memory if 0 < length >= size else 0
 
 
 def transfer(port: Port, address: int, host: int, size: int, write: int) -> int:

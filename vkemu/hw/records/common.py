@@ -7,6 +7,7 @@ from vkemu.hw.spec.layout import I64, U8, Address, Struct
 
 ROUTINE_TABLE_SLOTS = 1 << 14
 STAGING_BYTES = 1 << 16
+TLB_ENTRIES = 64
 
 
 class Word(Struct):
@@ -59,6 +60,7 @@ class Services(Struct):
     """The address table: the separately compiled functions that units and routines call."""
 
     span: Address
+    borrow: Address
     transfer: Address
     transfer_lanes: Address
     report_fault: Address
@@ -72,6 +74,7 @@ class Services(Struct):
     store_buffer: Address
     access_global: Address
     run_atomic: Address
+    has_arrived: Address
     bind_dispatch: Address
     bind_pipeline: Address
     run_transfer: Address
@@ -90,13 +93,22 @@ class Services(Struct):
 
 
 class Fault(Struct):
-    """An engine's first fault. Every unit stops soon after `reports` is not zero."""
+    """A ring's first fault. Every unit stops soon after `reports` is not zero."""
 
     reports: I64
     kind: I64
     client: I64
     address: I64
     command: I64
+
+
+class Tlb(Struct):
+    """One thread's translations of pages that migrate. Its owner locks it for each access, and others to empty it."""
+
+    lock: I64
+    is_lent: I64  # The owner has the lock.
+    tags: Annotated[list[I64], TLB_ENTRIES]
+    hosts: Annotated[list[Address], TLB_ENTRIES]
 
 
 class Port(Struct):
@@ -107,7 +119,8 @@ class Port(Struct):
     memory_size: I64
     page_table: I64
     fault: Address
-    request_page: Address  # Asks the kernel driver for a missing page, and waits for its answer.
+    tlb: Address
+    request_page: Address  # Queues a request for a missing page, and returns the kernel driver's reply.
     client: I64
     command: I64
 

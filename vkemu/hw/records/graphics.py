@@ -1,4 +1,4 @@
-"""The state of the graphics engine: its batch, its workers and its command processor."""
+"""The state of an engine: its workers, and a command processor and a batch for each of its rings."""
 
 from enum import IntEnum
 from typing import Annotated
@@ -24,6 +24,7 @@ class Grid(Struct):
     group_count: I64
     groups: Annotated[list[U32], 3]
     lanes: U32
+    share: I64  # How many workgroups a worker takes at a time.
     shader: Address
     command: I64
     user_data: Annotated[list[U32], USER_DATA_WORDS]
@@ -78,6 +79,7 @@ class Worker(Struct):
     binned: Address  # The first `BinnedChunk`.
     passed_samples: I64  # What the current draw has still to add to its queries.
     shaded_fragments: I64
+    yield_at: I64  # Once its core has run this many instructions, it takes no more workgroups.
     counters: Counters
     tile: Tile
     fragments: Fragments
@@ -98,8 +100,10 @@ class Stop(IntEnum):
     IDLE = 0
     BUDGET = 1
     BATCH = 2  # The workers must run the batch before it can go on.
-    FENCE = 3
+    SIGNAL = 3
     FAULT = 4
+    WAIT = 5  # It holds a wait whose value has not come.
+    CONTROL = 6  # The packet acts on the other engines.
 
 
 class Outcome(IntEnum):
@@ -141,6 +145,9 @@ class CommandProcessor(Struct):
     copy_core: ShaderCore  # The blitter uses its texture unit.
     batch: Address
     counters: Counters
+    engine: I64
+    is_kernel: I64
+    is_preemptible: I64  # Each draw ends its batch, so that another ring can come between draws.
     ring_base: I64
     ring_size: I64
     read_pointer: I64

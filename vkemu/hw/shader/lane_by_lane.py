@@ -1,12 +1,11 @@
 """Accesses that go one lane at a time: those through pointers, and atomics. Their operands are in `core.operands`."""
 
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit, swap_if_equal, zero_bytes
-from vkemu.hw.memory.port import read, report_fault, write
+from vkemu.hw.memory.port import give_back, read, write
 from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, Lanes, ShaderCore
 from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, NO_ADDRESS, Atomic, Space
 from vkemu.hw.spec.limits import MAX_SHARED_BYTES
-from vkemu.hw.spec.registers import FaultKind
 
 _SIGN = -(1 << 63)
 
@@ -47,9 +46,7 @@ def _locate(core: ShaderCore, space: int, lane: int, size: int) -> int:
     if address == NO_ADDRESS:
         return 0
     host = call(core.port.services.span, core.port, address & -size, size, 1)
-    if not host:
-        report_fault(core.port, FaultKind.WRITE_PAGE_FAULT.value, address)
-    return host
+    return host or call(core.port.services.borrow, core.port, address & -size, 1)
 
 
 @kernel
@@ -84,5 +81,6 @@ def run_atomic(core: ShaderCore, lanes: int, immediate: int, size: int) -> int:
             if held == old:
                 break
             old = held
+        give_back(core.port)
         core.operands[0].lanes[lane], core.operands[1].lanes[lane] = old, old >> 32
     return 0

@@ -8,8 +8,6 @@ from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.registers import Client, FaultKind
 from vkemu.hw.work_item import begin_item
 
-_SHARES = 256  # Workers take about this fraction of a dispatch at a time, so that tiny workgroups cost little.
-
 
 @kernel
 def _run_workgroup(worker: Worker, grid: Grid) -> None:
@@ -32,10 +30,11 @@ def _run_workgroup(worker: Worker, grid: Grid) -> None:
 
 
 def run_compute(worker: Worker) -> int:
+    """Called again after it has yielded, it goes on with the workgroups that nobody has taken."""
     batch, core = at(worker.batch, Batch), worker.core
     grid = batch.grid
     core.user_data, core.port.command = address_of(grid.user_data), grid.command
-    share = min(grid.group_count // _SHARES + 1, 64)
+    share = grid.share
     while not has_faulted(core.port):
         first = fetch_and_add(batch.next_item, share)
         if first >= grid.group_count:
@@ -48,4 +47,6 @@ def run_compute(worker: Worker) -> int:
                 core.system[System.GROUP_COUNT_X.value + axis] = grid.groups[axis]
                 rest //= grid.groups[axis]
             _run_workgroup(worker, grid)
+        if core.instructions >= worker.yield_at:
+            break
     return 0

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from vkemu.hw.spec.layout import U16, U32, Struct
 
 PACKETS: dict[int, type["Packet"]] = {}
-FIRST_USER_OPCODE = 0x10  # Lower opcodes are privileged: they are legal only in the kernel's ring.
+FIRST_USER_OPCODE = 0x10  # Lower opcodes are privileged: only the kernel's rings and paging buffers can have them.
 FIRST_TRANSFER_OPCODE = 0x40
 
 

@@ -25,19 +25,39 @@ from vkemu.hw.spec.state import (
 USER_DATA_PACKET_WORDS = 16
 
 
-class RunBuffer(Packet, opcode=0x01):
-    """Run an indirect buffer in a context's address space, from cleared state. Then return to the ring."""
-
-    page_table: Address
-    address: Address
-    length: I64
-
-
-class SignalFence(Packet, opcode=0x02):
-    """Wait for all earlier work, write a 64-bit value, and raise the fence interrupt."""
+class SignalFence(Packet, opcode=0x01):
+    """`SignalValue`, in the kernel's address space."""
 
     address: Address
     value: I64
+    interrupt: U32 = 0
+    ends_submission: U32 = 0
+
+
+class WaitFence(Packet, opcode=0x02):
+    """`WaitValue`, in the kernel's address space."""
+
+    address: Address
+    value: I64
+
+
+class WriteEntries(Packet, opcode=0x03):
+    """Write `count` page-table entries: `first`, `first` + `step`, and so on."""
+
+    address: Address
+    first: I64
+    step: I64
+    count: U16
+
+
+class InvalidateTlbs(Packet, opcode=0x04):
+    """Empty every TLB, and wait for the accesses that were using one."""
+
+
+class ReleaseSpace(Packet, opcode=0x05):
+    """Undo one write to the HOLD_SPACE register."""
+
+    page_table: Address
 
 
 class SetShaders(Packet, opcode=0x10):
@@ -255,6 +275,29 @@ class CopyValue(Packet, opcode=0x2B):
     destination: Address
     condition: Address
     length: U32
+
+
+class WaitValue(Packet, opcode=0x2C):
+    """Stall the ring until the unsigned 64 bits at `address`, which cannot be in managed memory, reach `value`."""
+
+    address: Address
+    value: I64
+
+
+class SignalValue(Packet, opcode=0x2D):
+    """In a ring: wait for all earlier work, write 64 bits, and if asked raise the fence interrupt."""
+
+    address: Address
+    value: I64
+    interrupt: U32 = 0
+    ends_submission: U32 = 0
+
+
+class RunBuffer(Packet, opcode=0x2E):
+    """In a ring: run an indirect buffer in the ring's address space, from cleared state."""
+
+    address: Address
+    length: I64
 
 
 def parse(data: bytes) -> Iterator[Packet]:

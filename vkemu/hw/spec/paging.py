@@ -5,7 +5,8 @@
 
 `run` counts the 4 KiB pages, from the start of this entry's page, that are contiguous in both
 address spaces and have the same rights. One walk can so vouch for a whole resource, as the
-fragment field does on AMD's GPUs.
+fragment field does on AMD's GPUs. A page that `MIGRATES` is never vouched for: each access to it goes
+through a TLB, so the kernel driver can take it away under running work.
 """
 
 ADDRESS_BITS = 40
@@ -17,10 +18,12 @@ ROOT_SHIFT = 30
 ROOT_ENTRIES = 1 << (ADDRESS_BITS - ROOT_SHIFT)
 TABLE_ENTRIES = 512
 ENTRY_SIZE = 8
+PHYSICAL = -1  # In place of a root table: addresses are not translated.
 
 VALID = 1
 WRITABLE = 2
 LARGE = 4  # In a middle table: this entry is a page, not a pointer to a leaf table.
+MIGRATES = 8
 FRAME_MASK = (1 << ADDRESS_BITS) - PAGE_SIZE
 RUN_SHIFT = ADDRESS_BITS
 MAX_RUN = (1 << 23) - 1  # One bit short of the field, so that an entry is a positive 64-bit integer.

@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from vkemu.errors import InputError
 from vkemu.files import read_text
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE
 from vkemu.hw.spec.limits import MAX_SHARED_BYTES
+from vkemu.hw.spec.rings import Preemption
 
 DEFAULT_PROFILE = "desktop"
 _FOLDER = Path(__file__).with_name("profiles")
@@ -26,12 +28,22 @@ def _switch(key: str) -> Any:
     return field(metadata={"key": key})
 
 
+def _choice(key: str, kind: type[IntEnum]) -> Any:
+    return field(metadata={"key": key, "choices": [each.name.lower() for each in kind]})
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
     description: str
     vram_mib: int = _parameter("memory.vram_mib", 4, 1 << 18)
     system_mib: int = _parameter("memory.system_mib", 4, 1 << 18)
+    unified: bool = _switch("memory.unified")
+    migration_kib: int = _parameter("memory.migration_kib", 4, 2048)
+    prefetch_pages: int = _parameter("memory.prefetch_pages", 0, 512)
+    ring_kib: int = _parameter("scheduler.ring_kib", 1, 1024)
+    preemption: str = _choice("scheduler.preemption", Preemption)
+    time_slice: int = _parameter("scheduler.time_slice", 1, 1 << 40)
     vector_registers: int = _parameter("shader.vector_registers", 16, REGISTERS_PER_FILE)
     scalar_registers: int = _parameter("shader.scalar_registers", 16, REGISTERS_PER_FILE)
     instruction_budget: int = _parameter("shader.instruction_budget", 1, 1 << 40)
@@ -53,7 +65,12 @@ class Profile:
     hidden_surface_removal: bool = _switch("tile.hidden_surface_removal")
     transaction_elimination: bool = _switch("tile.transaction_elimination")
 
-    def parameters(self) -> dict[str, int]:
+    @property
+    def heap_bytes(self) -> tuple[int, int]:
+        """Of VRAM, and of the system memory that follows it."""
+        return 0 if self.unified else self.vram_mib << 20, self.system_mib << 20
+
+    def parameters(self) -> dict[str, int | str]:
         """The values by the keys that files and `--set` use."""
         return {key: getattr(self, parameter.name) for key, parameter in _PARAMETERS.items()}
 
@@ -88,6 +105,10 @@ def _check(origin: str, key: str, value: object) -> None:
         close = difflib.get_close_matches(key, _PARAMETERS, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(_PARAMETERS)}."
         raise InputError(f"{origin}: unknown key {key!r}. {hint}")
+    if choices := _PARAMETERS[key].metadata.get("choices"):
+        if value not in choices:
+            raise InputError(f"{origin}: {key} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        return
     if "range" not in _PARAMETERS[key].metadata:
         if type(value) is not bool:
             raise InputError(f"{origin}: {key} must be true or false, not {value!r}")

@@ -4,26 +4,41 @@ from enum import IntEnum, IntFlag
 
 
 class Register(IntEnum):
-    KERNEL_PAGE_TABLE = 0x00  # Physical address of the root table through which the ring is read.
-    RING_BASE = 0x08
-    RING_SIZE = 0x10
-    RING_READ_POINTER = 0x18  # Read-only. Both ring pointers count bytes and never wrap.
-    DOORBELL = 0x20  # Writing the ring's write pointer here wakes the command processor.
-    INTERRUPT_STATUS = 0x28  # Pending interrupts. Write a bit to clear it.
-    FAULT_KIND = 0x30
-    FAULT_CLIENT = 0x38
-    FAULT_ADDRESS = 0x40
-    FAULT_COMMAND = 0x48  # The id in the header of the packet at fault.
-    ENGINE_RESET = 0x50  # After a fault: drop the current indirect buffer and go on with the ring.
-    PARAMETER_BASE = 0x58  # A tiler's parameter buffer, in the kernel's address space and physically contiguous.
-    PARAMETER_SIZE = 0x60  # It has PARAMETER_RESERVE bytes more than this.
-    REQUESTED_PAGE = 0x68  # Read-only: the address that raised PAGE_REQUEST.
+    """A name in brackets is the index of a register that has many instances."""
+
+    KERNEL_PAGE_TABLE = 0x00  # Physical address of the root table through which the kernel's rings are read.
+    POWER = 0x01  # Writing 0 stops the engines. A doorbell starts its engine again.
+    MAP_RING = 0x02  # [ring] Write the physical address of a `RingDescriptor`, or 0 to abandon the ring's work.
+    DOORBELL = 0x03  # [ring] Write the write pointer. Both ring pointers count bytes and never wrap.
+    RING_ACTIVITY = 0x04  # [ring]
+    POLL = 0x05  # Any write makes stalled rings compare their values now, not at their next poll.
+    HOLD_SPACE = 0x10  # [page table] Any write pauses its work at the next batch, until a `ReleaseSpace` packet.
+    SPACE_ACTIVITY = 0x11  # [page table] Of all its rings, at one instant.
+    INVALIDATE_TLBS = 0x12  # Any write does what the packet does.
+    PAGE_REQUEST = 0x20  # The number of the oldest request in the fault queue, or 0.
+    REQUEST_RING = 0x21  # [request]
+    REQUEST_ADDRESS = 0x22  # [request]
+    REQUEST_COMMAND = 0x23  # [request]
+    PAGE_REPLY = 0x24  # [request] Write 1 to have the access tried again, or 0 to make it a fault.
+    FAULT_RING = 0x30  # [engine]
+    FAULT_KIND = 0x31  # [engine]
+    FAULT_CLIENT = 0x32  # [engine]
+    FAULT_ADDRESS = 0x33  # [engine]
+    FAULT_COMMAND = 0x34  # [engine] The id in the header of the packet at fault.
+    ENGINE_RESET = 0x35  # [engine] Any write ends its halt. The ring at fault never runs again.
 
 
-class Interrupt(IntFlag):
-    FENCE = 1
-    FAULT = 2  # The engine has halted, and the FAULT registers say why.
-    PAGE_REQUEST = 4  # A unit waits for a page. If it is still missing when the handler returns, that is a fault.
+class Activity(IntFlag):
+    EXECUTING = 1  # Units are at work, and may hold translations.
+    READY = 2  # There are packets to run, and no wait in their way.
+
+
+class Interrupt(IntEnum):
+    """Each has its own vector, and comes with the number of its source."""
+
+    FENCE = 0  # [ring]
+    FAULT = 1  # [engine] It has halted, and its FAULT registers say why.
+    PAGE_REQUEST = 2  # [ring] A unit is held until its request gets a reply.
 
 
 class FaultKind(IntEnum):
@@ -36,7 +51,7 @@ class FaultKind(IntEnum):
     ILLEGAL_SHADER = 6
     ILLEGAL_DESCRIPTOR = 7
     HANG = 8
-    ABORTED = 9  # The host powered the device off under running work.
+    ABORTED = 9  # The ring was unmapped under running work.
     DIVERGENT_BARRIER = 10
     HOST_FAILURE = 11  # The emulation itself could not go on, as when a unit does not compile.
 

@@ -1,0 +1,40 @@
+"""An emulated GPU with its kernel driver, and the families of its queues."""
+
+import os
+from collections.abc import Mapping
+from enum import IntEnum
+
+from vkemu.api.base import whole_number
+from vkemu.hw.spec.profile import DEFAULT_PROFILE, load_profile
+from vkemu.kmd.driver import KernelDriver
+from vkemu.trace import Tracer
+
+MAX_THREADS = 256
+
+
+class QueueFamily(IntEnum):
+    """Each has its own engine, and can do the work of those after it."""
+
+    GRAPHICS = 0
+    COMPUTE = 1
+    TRANSFER = 2
+
+
+class Gpu:
+    """Give it to several devices, and they share its engines and its memory as processes would.
+
+    `profile` is a built-in one's name or a TOML file, and `settings` overrides its keys. `threads` defaults to all
+    the host's cores. It needs no closing: its threads end with its last device.
+    """
+
+    def __init__(
+        self,
+        profile: str | os.PathLike[str] = DEFAULT_PROFILE,
+        *,
+        settings: Mapping[str, object] | None = None,
+        threads: int | None = None,
+        tracer: Tracer | None = None,
+    ) -> None:
+        threads = None if threads is None else whole_number("Device", "threads", threads, 1, MAX_THREADS)
+        self._profile, self._tracer = load_profile(profile, settings), tracer
+        self._kernel = KernelDriver(self._profile, threads=threads, tracer=tracer)

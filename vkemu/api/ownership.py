@@ -1,0 +1,110 @@
+"""Which queue family owns each part of an exclusive resource. Another may overwrite it, but not read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from vkemu.api.accesses import Command, ResourceAccess
+from vkemu.api.base import brief
+from vkemu.api.gpu import QueueFamily
+from vkemu.api.image import Image
+from vkemu.api.memory import Owners, Resource, Span
+from vkemu.umd.vk import Access, ImageLayout, SharingMode
+
+_WRITES = Access(sum(each for each in Access if "WRITE" in str(each.name)))
+
+
+class Claim(NamedTuple):
+    """A use of bytes of a buffer, or of numbered subresources of an image."""
+
+    resource: Resource
+    start: int
+    stop: int
+    reads: bool
+    handover: tuple[int, int] | None
+
+
+def claims_of(commands: Iterable[Command]) -> list[tuple[Claim, Command]]:
+    """In order, and without those that only repeat one since the last transfer."""
+    found, seen, previous = [], set[Claim](), None
+    for command in commands:
+        for use in () if command.accesses is previous else command.accesses:
+            if use.resource.sharing_mode is SharingMode.EXCLUSIVE:
+                for claim in _claims(use):
+                    if claim.handover:
+                        seen.clear()
+                    if claim not in seen:
+                        seen.add(claim)
+                        found.append((claim, command))
+        previous = command.accesses
+    return found
+
+
+def _claims(use: ResourceAccess) -> Iterator[Claim]:
+    discards = use.transition is not None and use.transition[0] is ImageLayout.UNDEFINED
+    image, reads = use.resource, not discards and not int(use.access) & int(_WRITES)
+    if not isinstance(image, Image):
+        yield Claim(image, use.part.start, use.part.stop, reads, use.handover)
+        return
+    layers = range(image.array_layers) if use.layers is None or image._is_volume else use.layers
+    for plane, aspect in enumerate(image._planes):
+        for level in use.part if use.aspects is None or aspect in use.aspects else ():
+            first = (plane * image.mip_levels + level) * image.array_layers
+            yield Claim(image, first + layers.start, first + layers.stop, reads, use.handover)
+
+
+def follow_owners(
+    claims: Iterable[tuple[Claim, Command]], family: QueueFamily, owners: dict[Resource, Owners]
+) -> Iterator[str]:
+    """Play a queue's claims into `owners`, and describe each that is out of turn."""
+    for claim, command in claims:
+        resource, start, stop, _, handover = claim
+        spans = owners.get(resource, resource._owners)
+        met = [each for each in spans if each.start < stop and start < each.stop]
+        if (
+            not handover
+            and len(met) == 1
+            and met[0][2:] == (family, None)
+            and met[0].start <= start < stop <= met[0].stop
+        ):
+            continue
+        if problem := _problem(claim, family, met):
+            yield f"command #{command.id} ({command.name}) {problem}"
+        is_release = handover is not None and handover[0] == family
+        owners[resource] = _with(spans, Span(start, stop, family, handover[1] if handover and is_release else None))
+
+
+def _problem(claim: Claim, family: QueueFamily, met: list[Span]) -> str | None:
+    if claim.handover and claim.handover[1] == family:
+        if met and all(each[2:] == claim.handover for each in met):
+            return None
+        return (
+            f"acquires {claim.resource} from {brief(QueueFamily(claim.handover[0]))}, which has not released it. "
+            "Submit the same barrier there first, and wait for that with a semaphore."
+        )
+    for _, _, owner, recipient in met if claim.reads else ():
+        if recipient is not None:
+            return (
+                f"reads {claim.resource}, which has been released to {brief(QueueFamily(recipient))}. "
+                "Acquire it there first, with the same barrier."
+            )
+        if owner != family:
+            return (
+                f"reads {claim.resource} on {brief(family)}, but {brief(QueueFamily(owner))} owns it. Record a barrier "
+                "with src_queue_family and dst_queue_family on both, or create it with SharingMode.CONCURRENT."
+            )
+    return None
+
+
+def _with(spans: Owners, new: Span) -> Owners:
+    """Spans that touch the new one and have its owner merge with it."""
+    kept = []
+    for each in spans:
+        if each[2:] == new[2:] and each.start <= new.stop and new.start <= each.stop:
+            new = new._replace(start=min(each.start, new.start), stop=max(each.stop, new.stop))
+        else:
+            kept.append(each)
+    before = [each._replace(stop=min(each.stop, new.start)) for each in kept if each.start < new.start]
+    after = [each._replace(start=max(each.start, new.stop)) for each in kept if each.stop > new.stop]
+    return (*before, new, *after)

@@ -1,0 +1,110 @@
+"""Follows image layouts, queries and owners through submissions, in an order in which they could run.
+
+That is the order of the calls, except that a submission which waits for a value that nothing has promised yet is put
+aside. The call that promises the value checks it, and so reports its mistakes.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from typing import TYPE_CHECKING, NamedTuple
+
+from vkemu.api.accesses import Command, Layouts, follow_layouts
+from vkemu.api.image import Image
+from vkemu.api.memory import Owners, Resource
+from vkemu.api.ownership import Claim, claims_of, follow_owners
+from vkemu.api.query_pool import QueryPool, QueryState, QueryUse, follow_queries
+from vkemu.api.sync import Point
+
+if TYPE_CHECKING:
+    from vkemu.api.device import Device
+    from vkemu.api.queue import Queue
+
+
+class Summary(NamedTuple):
+    """What a recording does, worked out once for all its submissions."""
+
+    name: str
+    commands: list[Command]
+    image_commands: list[Command]
+    claims: list[tuple[Claim, Command]]
+    query_uses: list[QueryUse]
+
+    @classmethod
+    def of(cls, name: str, commands: list[Command], query_uses: list[QueryUse]) -> Summary:
+        using = [each for each in commands if each.accesses]
+        distinct = [
+            each for index, each in enumerate(using) if not index or each.accesses is not using[index - 1].accesses
+        ]
+        with_images = [each for each in distinct if any(isinstance(use.resource, Image) for use in each.accesses)]
+        return cls(name, commands, with_images, claims_of(distinct), query_uses)
+
+
+class Submission(NamedTuple):
+    queue: Queue
+    summaries: list[Summary]
+    waits: list[Point]
+    signals: list[Point]
+
+
+class _Effects:
+    def __init__(self, submission: Submission) -> None:
+        self._layouts: dict[Image, Layouts] = {}
+        self._queries: dict[QueryPool, list[QueryState]] = {}
+        self._owners: dict[Resource, Owners] = {}
+        self._signals = submission.signals
+        self.problems = [
+            f"in {each.name}, {problem}"
+            for each in submission.summaries
+            for problem in (
+                *follow_layouts(each.image_commands, self._layouts),
+                *follow_queries(each.query_uses, self._queries),
+                *follow_owners(each.claims, submission.queue.family, self._owners),
+            )
+        ]
+
+    def commit(self) -> None:
+        for image, layouts in self._layouts.items():
+            image._layouts = layouts
+        for pool, states in self._queries.items():
+            pool._states = states
+        for resource, owners in self._owners.items():
+            resource._owners = owners
+        for semaphore, value in self._signals:
+            semaphore._promised = max(semaphore._promised, value)
+
+
+class SubmissionOrder:
+    def __init__(self, device: Device) -> None:
+        self._device, self.lock = device, threading.RLock()
+        self._aside: dict[Queue, deque[Submission]] = {}
+
+    def admit(self, call: str, submission: Submission) -> None:
+        """The caller has the lock. If a mistake raises, nothing has changed."""
+        if submission.queue in self._aside or not _can_run(submission):
+            self._aside.setdefault(submission.queue, deque()).append(submission)
+            return
+        effects = _Effects(submission)
+        for problem in effects.problems:
+            self._device._report(f"{call}: {problem}")
+        effects.commit()
+
+    def release(self, call: str) -> None:
+        """Check what has been put aside and can now run."""
+        problems = []
+        with self.lock:
+            while queue := next((queue for queue, waiting in self._aside.items() if _can_run(waiting[0])), None):
+                effects = _Effects(self._aside[queue].popleft())
+                effects.commit()
+                problems += [
+                    f"{call} was done, and lets earlier work on {queue} run; {each}" for each in effects.problems
+                ]
+                if not self._aside[queue]:
+                    del self._aside[queue]
+        for problem in problems:
+            self._device._report(problem)
+
+
+def _can_run(submission: Submission) -> bool:
+    return all(each.value <= each.semaphore._promised or each._has_arrived() for each in submission.waits)
