@@ -36,13 +36,14 @@ def test_the_trace_follows_a_draw_down_through_every_layer(tmp_path):
         r"api +(#\d+) CommandBuffer.draw 3",
         r"umd +\1 +packet \S+ Draw indexed=0 count=3",
         r"api +Queue.submit",
+        r"kmd +check",
         r"kmd +ring \S+ RunBuffer",
         r"kmd +doorbell",
         r"hw +\1 +packet Draw",
         r"hw +\1 +geometry .*vertices_shaded=3",
         r"hw +\1 +pixels .*fragments_shaded=108864",  # The triangle's area: 504 by 432 pixels, halved.
         r"hw +interrupt FENCE",
-        r"kmd +fence submission 2 is complete",
+        r"kmd +fence submission 2 of Queue 'graphics' is complete",
     ]
     assert re.search(r"(?s:.*?)".join(steps), trace)
 

@@ -1,143 +1,43 @@
-"""Address spaces, the ring, interrupts and faults."""
+"""Submission: checked buffers, rings, doorbells, engines and interrupts."""
 
-import gc
-import random
+import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import vkemu as vk
-from tests.drawing import shade
-from vkemu import demos, rhi
-from vkemu.hw.spec import packets, paging, transfer_packets
-from vkemu.hw.spec.profile import load_profile
-from vkemu.kmd.driver import RING_BYTES, IndirectBuffer, KernelDriver
-from vkemu.kmd.page_tables import PageTables
-from vkemu.kmd.physical import Heap
-from vkemu.kmd.ranges import RangeAllocator
-from vkemu.shaders import spirv
+from tests.jobs import ENDLESS, LOCAL, Job, copy, events, noise, stirred, traced_device, words
+from vkemu.hw.spec import packets, transfer_packets
+from vkemu.kmd.context import Context
+from vkemu.kmd.memory_manager import MemoryManager
+from vkemu.kmd.residency import Residency
 
-ENDLESS = """
-layout(binding = 0) uniform Flag { int flag; };
-layout(location = 0) out vec4 o;
-void main() { o = vec4(0); while (flag == 0) o += sin(o + gl_FragCoord); }
-"""
+Family = vk.QueueFamily
 
 
-@pytest.fixture
-def kernel():
-    driver = KernelDriver(load_profile("desktop"))
-    yield driver
-    driver.close()
-
-
-def run(kernel, data):
-    buffer = kernel.user_space.allocate(len(data), Heap.SYSTEM, "packets")
-    buffer.bytes[: len(data)] = np.frombuffer(data, np.uint8)
-    kernel.wait(kernel.submit([IndirectBuffer(buffer.address, len(data))]))
-
-
-def test_ranges_never_overlap_and_all_come_back():
-    generator, allocator, taken = random.Random(0), RangeAllocator(100, 10_000), {}
-    for _ in range(3000):
-        size, alignment = generator.randint(1, 700), generator.choice([1, 8, 64])
-        if taken and generator.random() < 0.45:
-            address = generator.choice(list(taken))
-            allocator.free(address, taken.pop(address))
-        elif (address := allocator.allocate(size, alignment)) is not None:
-            assert address % alignment == 0 and 100 <= address <= 10_100 - size
-            assert all(address + size <= other or other + length <= address for other, length in taken.items())
-            taken[address] = size
-    for address, size in taken.items():
-        allocator.free(address, size)
-    assert allocator.allocate(10_000, 1) == 100
-
-
-def test_the_hardware_follows_the_page_tables_in_memory(kernel):
-    space, page = kernel.user_space, paging.PAGE_SIZE
-    source, destination = (space.allocate(3 * page, Heap.VRAM, name) for name in ("source", "destination"))
-    source.bytes[:] = np.arange(3).repeat(page)
-    alias = 0x7F_FFFF_F000  # Its three pages straddle two entries of the root table.
-    for index, frame in enumerate((2, 0, 1)):
-        space.tables.map(alias + index * page, source.physical + frame * page, page)
-    run(kernel, transfer_packets.CopyBuffer(source=alias, destination=destination.address, length=3 * page).encode())
-    assert np.array_equal(destination.bytes, np.repeat([2, 0, 1], page))
-
-
-def test_a_picture_is_the_same_when_no_resource_has_a_span(monkeypatch):
-    """Mapped page by page, nothing is vouched for whole, so every unit takes its slow way through the MMU."""
-
-    def picture():
-        with rhi.Renderer() as renderer:
-            return demos.create("knot", renderer, (160, 100)).render(0).read()
-
-    def map_each_page(tables, virtual, physical, size, whole=PageTables.map):
-        for offset in range(0, size, paging.PAGE_SIZE):
-            whole(tables, virtual + offset, physical + offset, paging.PAGE_SIZE)
-
-    expected = picture()
-    monkeypatch.setattr(PageTables, "map", map_each_page)
-    assert np.array_equal(picture(), expected)
-
-
-def test_a_write_past_an_allocation_faults_and_names_it(kernel):
-    source, small = (
-        kernel.user_space.allocate(size, Heap.VRAM, label) for size, label in ((8192, "large"), (4096, "small"))
-    )
-    with pytest.raises(
-        vk.DeviceLostError, match=r"write page fault in the copy unit .*4096 bytes from the start of 'small'.*#77"
-    ):
-        run(
-            kernel,
-            transfer_packets.CopyBuffer(
-                source=source.address, destination=small.address, length=8192, command=77
-            ).encode(),
-        )
-    with pytest.raises(vk.DeviceLostError):
-        kernel.submit([])
-
-
-@pytest.mark.parametrize(
-    ("data", "fault"),
-    [
-        (packets.SignalFence(address=0, value=1).encode(), "privileged packet"),
-        (bytes(8), "illegal packet"),
-        (transfer_packets.CopyBuffer().encode()[:-8], "illegal packet"),
-        (packets.Draw(count=3, instance_count=1).encode(), "illegal state"),
-    ],
-)
-def test_bad_packets_fault(kernel, data, fault):
-    with pytest.raises(vk.DeviceLostError, match=fault):
-        run(kernel, data)
-
-
-def test_corrupt_packets_descriptors_and_binaries_never_harm_the_process():
-    generator, outcomes = np.random.default_rng(0), set()
-    for trial in range(90):
-        with vk.Device(settings={"shader.instruction_budget": 10_000}) as device:
-            renderer = rhi.Renderer(device)
-            target, program = (
-                renderer.target((40, 24), depth=True),
-                renderer.program(spirv("screen.vert"), spirv("copy.frag")),
-            )
-            frame = renderer.render_pass(target)
-            frame.draw(program, count=3, bindings={0: renderer.texture(np.zeros((8, 8, 4), np.uint8))})
-            frame.submit().wait()
-            pieces = [
-                frame.commands._packets,
-                frame.commands._sets[0].memory,
-                *frame._pipeline._baked._pieces.values(),
-            ]
-            memory = pieces[[0, 0, 0, 1, 2, 3][trial % 6]]._bytes
-            used = np.flatnonzero(memory)
-            memory[generator.choice(used, 2)] = generator.integers(0, [8, 256])
-            try:
-                outcomes.add(frame.submit().wait(60))
-            except vk.DeviceLostError as error:
-                outcomes.add(str(error).split(" in the")[0].removeprefix("device lost: "))
-    assert outcomes >= {True, "illegal packet", "illegal shader", "illegal descriptor"}
-    assert False not in outcomes
+def test_a_submission_is_checked_then_paged_for_then_put_in_the_ring(glsl):
+    with traced_device(memory__vram_mib=4) as (device, tracer):
+        first, _ = (words(device, noise(500_000), name, memory=LOCAL) for name in ("first", "second"))
+        third = words(device, noise(500_000), "third", memory=LOCAL)
+        commands = Job(device, glsl)(first)
+        tracer.events.clear()
+        device.queue.submit(commands).wait()
+        steps = [
+            "check 4 packets",
+            "evict 'second'",
+            "paging buffer CopyBuffer",
+            "paging buffer WriteEntries",
+            "page in 'first'",
+            "paging buffer InvalidateTlbs",
+            r"ring 1\+\S+ WaitFence",
+            r"ring 1\+\S+ RunBuffer",
+            "doorbell of ring 1",
+            "fence submission 4",
+        ]
+        trace = "\n".join(f"{each.name} {each.detail}" for each in list(tracer.events) if each.layer == "kmd")
+        assert re.search("(?s:.*)".join(steps), trace) and third.memory.bytes_in_vram
 
 
 def test_submit_returns_before_the_work_is_done():
@@ -159,59 +59,141 @@ def test_submit_returns_before_the_work_is_done():
         assert fence.wait() and copy.map().tobytes() == b"data"
 
 
-def test_the_ring_wraps_and_holds_the_submitter_back(device):
-    numbers = device.create_buffer(
-        data=np.arange(2001, dtype=np.int32), usage=vk.BufferUsage.TRANSFER_SRC | vk.BufferUsage.TRANSFER_DST
-    )
-    buffers = [device.create_command_buffer() for _ in range(2000)]
-    for index, commands in enumerate(buffers):
-        with commands.record():
-            commands.copy_buffer(numbers, numbers, size=4, src_offset=4 * index, dst_offset=4 * index + 4)
-            commands.pipeline_barrier(vk.MemoryBarrier())
-    assert 1000 * packets.RunBuffer.SIZE > RING_BYTES
-    device.queue.submit(*buffers[:1000])
-    for commands in buffers[1000:]:
-        device.queue.submit(commands)
-    device.queue.wait_idle()
-    assert not numbers.map().any()
+def test_the_ring_wraps_and_a_submission_can_be_larger_than_it():
+    with vk.Device(settings={"scheduler.ring_kib": 4}) as device:
+        numbers, buffers = words(device, np.arange(2001)), [device.create_command_buffer() for _ in range(2000)]
+        for index, commands in enumerate(buffers):
+            with commands.record():
+                commands.copy_buffer(numbers, numbers, size=4, src_offset=4 * index, dst_offset=4 * index + 4)
+                commands.pipeline_barrier(vk.MemoryBarrier())
+        device.queue.submit(*buffers[:1000])
+        for commands in buffers[1000:]:
+            device.queue.submit(commands)
+        device.queue.wait_idle()
+        assert not numbers.map().any()
 
 
-def test_an_endless_shader_loses_the_device(glsl):
-    with (
-        vk.Device(settings={"shader.instruction_budget": 100_000}) as device,
-        pytest.raises(vk.DeviceLostError, match=r"hang .* 100000 instructions"),
-    ):
-        renderer = rhi.Renderer(device)
-        shade(renderer, glsl("frag", ENDLESS), (500, 500), bindings={0: renderer.buffer(bytes(16))})
+def test_a_full_ring_holds_the_submitter_back(glsl):
+    is_full = threading.Event()
+    tracer = vk.Tracer(lambda event: event.name == "ring full" and is_full.set())
+    with vk.Device(settings={"scheduler.ring_kib": 1}, tracer=tracer) as device, ThreadPoolExecutor() as pool:
+        gate, buffer, job = device.create_semaphore(timeline=True), words(device, noise(32)), Job(device, glsl)
+        device.queue.submit(wait=(gate, 1))
+        submitting = pool.submit(lambda: [device.queue.submit(job(buffer, k)) for k in range(100)])
+        assert is_full.wait(60) and not submitting.done()
+        gate.signal(1)
+        submitting.result()[-1].wait()
+        expected = noise(32)
+        for k in range(100):
+            expected = stirred(expected, k)
+        assert np.array_equal(buffer.map(np.uint32), expected)
 
 
-def test_closing_abandons_running_work_and_leaves_no_threads(glsl):
-    before = set(threading.enumerate())
-    with vk.Device(settings={"shader.instruction_budget": 1 << 40}, threads=3) as device:
-        renderer = rhi.Renderer(device)
-        frame = renderer.render_pass(renderer.target((500, 500)))
-        frame.draw(
-            renderer.program(spirv("screen.vert"), glsl("frag", ENDLESS)),
-            count=3,
-            bindings={0: renderer.buffer(bytes(16))},
-        )
-        fence = frame.submit()
-        assert not fence.wait(0.5)
-    assert set(threading.enumerate()) <= before
-    with pytest.raises(vk.DeviceLostError, match="closed"):
-        fence.wait()
+def test_raw_packets_run_as_objects_or_as_bytes(device):
+    buffer = words(device, np.zeros(4))
+    fill = transfer_packets.FillBuffer(address=buffer.device_address, length=8, value=7)
+    device.queue.submit_packets([fill]).wait()
+    move = transfer_packets.CopyBuffer(source=buffer.device_address, destination=buffer.device_address + 12, length=4)
+    device.transfer_queue.submit_packets(move.encode()).wait()
+    assert buffer.map(np.uint32).tolist() == [7, 7, 0, 7]
 
 
-def test_running_out_of_memory_is_an_error_and_dropped_memory_comes_back():
-    with vk.Device(settings={"memory.vram_mib": 16}) as device:
+BAD_PACKETS = {
+    "SignalFence is privileged": ([packets.SignalFence(address=0, value=1)], "privileged packet"),
+    "WriteEntries is privileged": ([packets.WriteEntries()], "privileged packet"),
+    "at byte 8, InvalidateTlbs is privileged": ([packets.WaitIdle(), packets.InvalidateTlbs()], "privileged packet"),
+    "RunBuffer belongs in a ring": ([packets.RunBuffer()], "illegal packet"),
+    "no packet has opcode 0x0": (bytes(8), "illegal packet"),
+    "cut short after 24 bytes": (transfer_packets.CopyBuffer().encode()[:-8], "illegal packet"),
+    "the compute engine cannot run Draw": ([packets.Draw()], "illegal packet"),
+    "not in one allocation": ([packets.CallBuffer(address=64, length=8)], "read page fault"),
+}
 
-        def allocate():
-            return device.allocate_memory(size=10 << 20, memory_type=0, label="big")
 
-        held = allocate()
-        with pytest.raises(vk.OutOfMemoryError, match="'big' needs 10485760"):
-            allocate()
-        held.destroy()
-        for _ in range(5):
-            assert allocate().size == 10 << 20
-            gc.collect()
+@pytest.mark.parametrize("refusal", BAD_PACKETS)
+def test_the_kernel_refuses_bad_packets_and_so_does_the_hardware(device, refusal):
+    data, fault = BAD_PACKETS[refusal]
+    with pytest.raises(vk.ValidationError, match=refusal):
+        device.compute_queue.submit_packets(data)
+    assert device.compute_queue.submit().wait()
+    with pytest.raises(vk.DeviceLostError, match=fault):
+        device.create_queue(Family.COMPUTE, user_mode=True).submit_packets(data).wait()
+
+
+def test_a_user_mode_ring_cannot_hold_privileged_packets(device):
+    queue = device.create_queue(user_mode=True)
+    queue._ring.ring.push([packets.SignalFence(address=1 << 32, value=1)])
+    with pytest.raises(vk.DeviceLostError, match="privileged packet"):
+        queue.submit().wait()
+
+
+def test_a_queue_names_the_command_that_its_engine_cannot_run(device, glsl):
+    with pytest.raises(vk.ValidationError, match=r"cannot take bind_pipeline in CommandBuffer 'job'.*copy engine"):
+        device.transfer_queue.submit(Job(device, glsl)(words(device, [0])))
+
+
+def test_a_user_mode_queue_submits_with_no_call_to_the_kernel_driver(glsl, monkeypatch):
+    with traced_device() as (device, tracer):
+        queue, buffer = device.create_queue(user_mode=True, polled=True), words(device, noise(64))
+        commands, done = Job(device, glsl)(buffer, 5), device.create_semaphore(timeline=True)
+        tracer.events.clear()
+        with monkeypatch.context() as patch:
+            for kind in (Context, MemoryManager, Residency):
+                for name in [name for name, member in vars(kind).items() if callable(member) and name[0] != "_"]:
+                    patch.delattr(kind, name)
+            fence = queue.submit(commands)
+            while not fence._has_arrived():
+                pass
+        assert np.array_equal(buffer.map(np.uint32), stirred(noise(64), 5))
+        assert events(tracer, "umd", "doorbell") and not [each for each in list(tracer.events) if each.layer == "kmd"]
+        queue.submit(commands, signal=(done, 1))
+        assert done.wait(1) and np.array_equal(buffer.map(np.uint32), stirred(noise(64), 5, 2))
+
+
+@pytest.mark.parametrize("polled", [False, True])
+def test_completion_comes_by_interrupt_or_by_polling(glsl, polled):
+    with traced_device() as (device, tracer):
+        buffer = words(device, noise(64))
+        assert device.create_queue(polled=polled).submit(Job(device, glsl)(buffer)).wait()
+        assert np.array_equal(buffer.map(np.uint32), stirred(noise(64), 1))
+        assert len(events(tracer, "hw", "interrupt")) == (not polled)
+
+
+@pytest.mark.parametrize("busy", [Family.GRAPHICS, Family.COMPUTE])
+def test_the_other_engines_go_on_while_one_is_busy(glsl, busy):
+    """The shader spins until the two other engines have done their work."""
+    with vk.Device(settings={"shader.instruction_budget": 1 << 40}) as device:
+        flag, value = words(device, [0, 0]), words(device, [(0x12345 - 3) // 3])
+        spinning, other = device.create_queue(busy), device.create_queue(1 - busy)
+        fence, computed = spinning.submit(Job(device, glsl, ENDLESS)(flag)), device.create_semaphore()
+        while not flag.map(np.uint32)[1]:
+            assert not fence.wait(0.001)
+        other.submit(Job(device, glsl)(value, 3 + 0x12345 % 3), signal=computed)
+        device.transfer_queue.submit(copy(value, flag), wait=computed)
+        assert fence.wait(60)
+
+
+def test_several_threads_record_and_submit_at_once(device, glsl):
+    job, queues = Job(device, glsl), [device.queue, device.compute_queue]
+
+    def work(seed):
+        buffer, expected = words(device, noise(256, seed)), noise(256, seed)
+        for k in range(60):
+            fence, expected = queues[seed % 2].submit(job(buffer, k)), stirred(expected, k)
+        return fence.wait() and np.array_equal(buffer.map(np.uint32), expected)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(work, range(6)))
+
+
+def test_a_queue_can_be_destroyed_once_it_is_idle(device):
+    queue, gate = device.create_queue(label="extra"), device.create_semaphore(timeline=True)
+    fence = queue.submit(wait=(gate, 1))
+    with pytest.raises(vk.ValidationError, match="in use"):
+        queue.destroy()
+    gate.signal(1)
+    fence.wait()
+    queue.destroy()
+    with pytest.raises(vk.ValidationError, match="'extra' has been destroyed"):
+        queue.submit()
+    assert device.queue.submit().wait() and fence.is_signaled

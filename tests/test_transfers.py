@@ -6,8 +6,7 @@ from PIL import Image
 
 import vkemu as vk
 from tests.imaging import Layout, Usage, buffer_of, evaluate, make_image, read_back, running
-from vkemu.hw.spec.paging import PAGE_SIZE
-from vkemu.kmd.page_tables import PageTables
+from tests.jobs import map_page_by_page
 
 Format, Aspect = vk.Format, vk.ImageAspect
 
@@ -133,12 +132,8 @@ def test_odd_texels_and_blocks_are_the_same_through_the_page_tables(monkeypatch,
                 commands.blit_image(src, dst, filter=vk.Filter.LINEAR)
             return read_back(dst, noise(50, 70, size)).copy()
 
-    def map_each_page(tables, virtual, physical, length, whole=PageTables.map):
-        for offset in range(0, length, PAGE_SIZE):
-            whole(tables, virtual + offset, physical + offset, PAGE_SIZE)
-
     expected = blitted()
-    monkeypatch.setattr(PageTables, "map", map_each_page)
+    map_page_by_page(monkeypatch)
     assert np.array_equal(blitted(), expected) and expected.std() > 20
 
 
