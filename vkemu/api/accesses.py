@@ -10,7 +10,7 @@ from vkemu.api.base import brief
 from vkemu.api.image import Image
 from vkemu.api.memory import Resource
 from vkemu.umd.images import plane_layout
-from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
+from vkemu.umd.vk import Access, ImageAspect, ImageCreate, ImageLayout, PipelineStage
 
 # An image's subresources that are in each layout, as a mask with a bit for each plane, level and layer.
 Layouts: TypeAlias = dict[ImageLayout, int]
@@ -54,8 +54,14 @@ def follow_layouts(commands: Iterable[Command], layouts: dict[Image, Layouts]) -
         previous = command.accesses
         for use in command.accesses:
             if isinstance(image := use.resource, Image):
-                for problem in _follow(image, use, layouts.setdefault(image, dict(image._layouts))):
+                for problem in _follow(image, use, layouts.get(image) or _start(image, layouts)):
                     yield f"command #{command.id} ({command.name}) {problem}"
+
+
+def _start(image: Image, layouts: dict[Image, Layouts]) -> Layouts:
+    others = layouts.items() if ImageCreate.ALIAS in image.flags else ()
+    layouts[image] = next((known for each, known in others if each._layouts is image._layouts), dict(image._layouts))
+    return layouts[image]
 
 
 def _follow(image: Image, use: ResourceAccess, current: Layouts) -> Iterator[str]:

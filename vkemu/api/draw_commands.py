@@ -199,7 +199,7 @@ class DrawCommands(StateCommands):
             self._check_state(call, pipeline)
         if call not in self._checked:
             self._check_subpass(call, pipeline)
-            accesses = tuple(self._check_bindings(call, pipeline, indexed))
+            accesses = tuple(map(self._as_drawn, self._check_bindings(call, pipeline, indexed)))
             self._check_inputs(call, accesses)
             self._checked[call] = accesses
         return self._checked[call]

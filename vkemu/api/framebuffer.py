@@ -88,6 +88,7 @@ class Framebuffer(DeviceObject):
 
     def _bind(self, call: str, render_pass: RenderPass, clear_values: Sequence[ClearValue]) -> list[BoundPlane]:
         bound, values = [], items(call, "clear_values", clear_values)
+        homes = self._homes(render_pass)
         for index, (view, planes) in enumerate(zip(self.views, render_pass._planes_of, strict=True)):
             for aspect, plane in planes.items():
                 given = values[index] if index < len(values) else None
@@ -97,8 +98,18 @@ class Framebuffer(DeviceObject):
                 clear = clear_numbers(call, given, aspect) if clears else ()
                 surface = _surface(call, view, aspect, view.layers[0])
                 surface.format = render_pass._planes[plane].format
-                bound.append(BoundPlane(surface, list(self._extents(call, render_pass, view, aspect)), clear))
+                extents = list(self._extents(call, render_pass, view, aspect))
+                bound.append(BoundPlane(surface, extents, clear, homes[plane]))
         return bound
+
+    def _homes(self, render_pass: RenderPass) -> list[int]:
+        """For each plane, the first that is the same subresources. All slices of a volume's level are one."""
+        parts = [
+            (view.image, aspect, view.levels[0], 0 if view.image._is_volume else view.layers[0])
+            for view, planes in zip(self.views, render_pass._planes_of, strict=True)
+            for aspect in planes
+        ]
+        return list(map(parts.index, parts))
 
     def _layer_runs(self, render_pass: RenderPass, view: ImageView) -> Iterator[range]:
         """The layers of the image whose layout the pass changes."""
@@ -118,16 +129,16 @@ class Framebuffer(DeviceObject):
             yield _surface(call, view, aspect, layers[0]), len(layers) * view.image.samples
 
     def _transitions(
-        self, render_pass: RenderPass, current: list[ImageLayout], wanted: Mapping[int, ImageLayout]
+        self, render_pass: RenderPass, current: dict[int, ImageLayout], wanted: Mapping[int, ImageLayout]
     ) -> Iterator[ResourceAccess]:
-        """The accesses that take planes to new layouts. Updates `current`."""
-        for view, planes in zip(self.views, render_pass._planes_of, strict=True):
-            for aspect, plane in planes.items():
-                if plane in wanted:
-                    transition, current[plane] = (current[plane], wanted[plane]), wanted[plane]
-                    stage, access = _use_in(wanted[plane], aspect)
-                    for layers in self._layer_runs(render_pass, view):
-                        yield ResourceAccess(view.image, view.levels[:1], stage, access, transition, layers, aspect)
+        """The accesses that take planes to new layouts. Updates `current`, which goes by their homes."""
+        homes = self._homes(render_pass)
+        for number, layout in wanted.items():
+            plane = render_pass._planes[number]
+            transition, current[homes[number]] = (current.get(homes[number], plane.initial_layout), layout), layout
+            view, (stage, access) = self.views[plane.attachment], _use_in(layout, plane.aspect)
+            for layers in self._layer_runs(render_pass, view):
+                yield ResourceAccess(view.image, view.levels[:1], stage, access, transition, layers, plane.aspect)
 
     def _dependencies(self) -> list[DeviceObject]:
         return list(self.views)

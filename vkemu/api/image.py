@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
 from vkemu.api.formats import format_features
 from vkemu.api.formats import format_layout as format_layout
-from vkemu.api.memory import Resource
+from vkemu.api.memory import DeviceMemory, Resource
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.limits import MAX_SAMPLES, MAX_SLICES, MAX_SURFACE_SIZE
@@ -51,6 +52,7 @@ _VIEW_TYPES = {  # By the image's dimensions. The first is the default for one l
     2: (ImageViewType.TYPE_2D, ImageViewType.TYPE_2D_ARRAY, *_CUBES),
     3: (ImageViewType.TYPE_3D, ImageViewType.TYPE_2D_ARRAY, ImageViewType.TYPE_2D),
 }
+_ALIASED_LAYOUTS: WeakKeyDictionary[DeviceMemory, dict[object, dict[ImageLayout, int]]] = WeakKeyDictionary()
 
 
 def _part(call: str, base_name: str, base: int, count_name: str, count: int | None, total: int) -> range:
@@ -104,8 +106,20 @@ class Image(Resource):
         self._check_flags(call)
         if ImageCreate.EXTENDED_USAGE not in self.flags:
             self._check_features(call, self, self.format, self.usage)
-        self._layouts = {ImageLayout.UNDEFINED: -1}  # Once all submitted work has run. See `accesses.Layouts`.
+        self._own_layouts = {ImageLayout.UNDEFINED: -1}
         self._set_up_memory(total, IMAGE_ALIGNMENT, memory, transient=ImageUsage.TRANSIENT_ATTACHMENT in self.usage)
+
+    @property
+    def _layouts(self) -> dict[ImageLayout, int]:
+        """Once all submitted work has run: see `accesses.Layouts`. Equal aliases share contents, and so this too."""
+        if ImageCreate.ALIAS not in self.flags or self.memory is None:
+            return self._own_layouts
+        shape = self.size, self.format, self.usage, self.mip_levels, self.array_layers, self.samples, self.flags
+        return _ALIASED_LAYOUTS.setdefault(self.memory, {}).setdefault((self.memory_offset, shape), self._own_layouts)
+
+    @_layouts.setter
+    def _layouts(self, layouts: dict[ImageLayout, int]) -> None:
+        self._layouts.update(dict.fromkeys(self._layouts, 0) | layouts)
 
     def _check_samples(self, call: str) -> None:
         if self.samples.bit_count() != 1:

@@ -32,7 +32,7 @@ class _Run:
     render_pass: RenderPass
     framebuffer: Framebuffer
     lowering: PassLowering
-    layouts: list[ImageLayout]  # Of each plane, by now.
+    layouts: dict[int, ImageLayout]  # Those that have changed by now.
     ender: str  # The command that ends it.
 
 
@@ -133,8 +133,7 @@ class PassCommands(BindCommands):
         rect = checked_rect(call, area, framebuffer.size, framebuffer)
         planes = framebuffer._bind(call, render_pass, clear_values)
         lowering = PassLowering(render_pass._plan, planes, rect, framebuffer.layers)
-        layouts = [plane.initial_layout for plane in render_pass._planes]
-        self._run = _Run(render_pass, framebuffer, lowering, layouts, ender)
+        self._run = _Run(render_pass, framebuffer, lowering, {}, ender)
         self._enter(self._run, 0)
 
     def _enter(self, run: _Run, index: int) -> None:
@@ -161,7 +160,7 @@ class PassCommands(BindCommands):
 
     def _end(self, call: str) -> None:
         run, _ = self._leave(call, call, is_last=True)
-        final = {number: plane.final_layout for number, plane in enumerate(run.render_pass._planes)}
+        final = {plane: run.render_pass._planes[plane].final_layout for plane in run.lowering.plan.retirements}
         self._accesses = tuple(run.framebuffer._transitions(run.render_pass, run.layouts, final))
         self._run = self._subpass = None
 
@@ -224,15 +223,30 @@ class PassCommands(BindCommands):
                     f"{brief(planes.layouts[plane])}. Turn the writes off, or use a layout that allows them."
                 )
 
+    def _first_layer(self, layers: range) -> range:
+        """The first of a view's layers that the subpass draws."""
+        assert self._subpass
+        mask = self._subpass.formats.view_mask or 1
+        return layers[(mask & -mask).bit_length() - 1 :][:1]
+
+    def _as_drawn(self, access: ResourceAccess) -> ResourceAccess:
+        """An input is read only in the layers that are drawn. Those have one layout, and the others may not have it."""
+        is_input = Access.INPUT_ATTACHMENT_READ in access.access
+        return access._replace(layers=self._first_layer(access.layers)) if is_input and access.layers else access
+
     def _check_inputs(self, call: str, accesses: Iterable[ResourceAccess]) -> None:
-        if self._run and self._subpass:
+        reads = [each for each in accesses if Access.INPUT_ATTACHMENT_READ in each.access]
+        if reads and self._run and self._subpass:
             views, inputs = self._run.framebuffer.views, self._run.render_pass._inputs[self._subpass.number]
-            images = [views[index].image for index in inputs if index is not None]
-            for each in accesses:
-                if Access.INPUT_ATTACHMENT_READ in each.access and each.resource not in images:
+            given = [views[index] for index in inputs if index is not None]
+            parts = [(view.image, view.levels[:1], self._first_layer(view.layers)) for view in given]
+            for each in reads:
+                if (each.resource, each.part, each.layers) not in parts:
+                    is_among = any(view.image is each.resource for view in given)
                     self.device._report(
-                        f"{call}: a shader reads {each.resource} as an input attachment, but the inputs of "
-                        f"{self._subpass.name} are {brief(images)}. Write one of those to its descriptor."
+                        f"{call}: a shader reads {'another level or layer of ' * is_among}{each.resource} as an input "
+                        f"attachment, but the inputs of {self._subpass.name} are {brief(given)}. "
+                        "Write one of those to its descriptor."
                     )
 
     @command(in_pass=True, name="pipeline_barrier")

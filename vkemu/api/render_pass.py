@@ -141,9 +141,8 @@ class RenderPass(DeviceObject):
             store_op = member(call, AttachmentStoreOp, chosen(aspect, "store_op"))
             may_alias = switch(call, "may_alias", attachment.may_alias)
             found[aspect] = len(self._planes)
-            self._planes.append(
-                Plane(aspect, format, self._samples[index], load_ops[aspect], store_op, initial, final, may_alias)
-            )
+            samples, load_op = self._samples[index], load_ops[aspect]
+            self._planes.append(Plane(aspect, format, samples, load_op, store_op, initial, final, may_alias, index))
         return found
 
     def _dependency(self, given: SubpassDependency) -> Dependency:

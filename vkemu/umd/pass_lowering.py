@@ -24,6 +24,7 @@ class BoundPlane(NamedTuple):
     surface: Surface
     extents: Sequence[tuple[Surface, int]]  # What changes layout: each run's first slice, and its length.
     clear: Sequence[float]  # RGBA, or depth or stencil in the first place.
+    home: int  # The first plane that has the same extents, and so always the same layout.
 
 
 def clear_texel(format: formats.TexelFormat, value: Sequence[float]) -> list[int]:
@@ -33,7 +34,7 @@ def clear_texel(format: formats.TexelFormat, value: Sequence[float]) -> list[int
 class PassLowering:
     def __init__(self, plan: PassPlan, bound: Sequence[BoundPlane], area: Rect, layers: int) -> None:
         self.plan, self.area, self._bound, self._layers = plan, area, bound, layers
-        self._layouts = [self._meaning(number, plane.initial_layout) for number, plane in enumerate(plan.planes)]
+        self._layouts: dict[int, ImageLayout] = {}  # By home, once it has changed.
         self._views_used = [0] * len(bound)  # For each plane, a mask. Without multiview, its layers are view 0.
 
     def before_subpass(self, index: int) -> Iterator[Packet]:
@@ -42,6 +43,8 @@ class PassLowering:
         if index == group.subpasses[0]:
             inside = group.subpasses
             yield from _waits(each for each in dependencies if each.destination in inside and each.source not in inside)
+            if index == 0:
+                yield from self._retire(range(-1, 0))
             yield from self._begin_group(group)
         else:
             earlier = range(group.subpasses[0], index)
@@ -55,10 +58,14 @@ class PassLowering:
             )
         if index == group.subpasses[-1]:
             yield packets.EndPass()
+            yield from self._retire(group.subpasses)
         if index == len(plan.subpasses) - 1:
-            for number, plane in enumerate(plan.planes):
-                yield from self._transition(number, self._meaning(number, plane.final_layout))
             yield from _waits(each for each in plan.dependencies if each.destination is None)
+
+    def _retire(self, subpasses: range) -> Iterator[Packet]:
+        for plane, last in self.plan.retirements.items():
+            if last in subpasses:
+                yield from self._transition(plane, self._meaning(plane, self.plan.planes[plane].final_layout))
 
     def _begin_group(self, group: Group) -> Iterator[Packet]:
         subpasses = [self.plan.subpasses[index] for index in group.subpasses]
@@ -78,7 +85,7 @@ class PassLowering:
             attachments.append(self._attachment(plane, load, store=self._is_kept(group, plane)))
         yield from self._begin_pass(attachments, view_mask, group)
         cleared = (plane for plane, each in zip(group.planes, attachments, strict=True) if each.load is Load.CLEAR)
-        if not self.plan.profile.tiled and any(self._layouts[plane] is ImageLayout.GENERAL for plane in cleared):
+        if not self.plan.profile.tiled and any(self._layout(plane) is ImageLayout.GENERAL for plane in cleared):
             yield packets.WaitIdle()  # It may be an input as well, and those are read from memory.
         for plane in used:
             self._views_used[plane] |= view_mask or 1
@@ -101,8 +108,8 @@ class PassLowering:
         return is_used_later or self.plan.planes[plane].store_op is not AttachmentStoreOp.DONT_CARE
 
     def _attachment(self, plane: int, load: Load, *, store: bool) -> Attachment:
-        surface, _, clear = self._bound[plane]
-        compressed = bool(surface.metadata) and is_compressed(self.plan.profile, self._layouts[plane])
+        surface, _, clear, _ = self._bound[plane]
+        compressed = bool(surface.metadata) and is_compressed(self.plan.profile, self._layout(plane))
         return Attachment(
             surface=Surface(**{**vars(surface), "compressed": compressed}),
             samples=self.plan.planes[plane].samples,
@@ -126,8 +133,11 @@ class PassLowering:
     def _meaning(self, plane: int, layout: ImageLayout) -> ImageLayout:
         return plane_layout(layout, self.plan.planes[plane].aspect) or layout
 
+    def _layout(self, plane: int) -> ImageLayout:
+        return self._layouts.get(self._bound[plane].home, self._meaning(plane, self.plan.planes[plane].initial_layout))
+
     def _transition(self, plane: int, new: ImageLayout) -> Iterator[Packet]:
-        old, self._layouts[plane] = self._layouts[plane], new
+        old, self._layouts[self._bound[plane].home] = self._layout(plane), new
         for surface, slices in self._bound[plane].extents:
             yield from lower_transition(self.plan.profile, surface, slices, old, new)
 

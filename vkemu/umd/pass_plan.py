@@ -34,6 +34,7 @@ class Plane(NamedTuple):
     initial_layout: ImageLayout
     final_layout: ImageLayout
     may_alias: bool
+    attachment: int
 
 
 class PlaneResolve(NamedTuple):
@@ -106,6 +107,14 @@ class PassPlan:
                 self.groups[-1] = merged
             else:
                 self.groups.append(self._group(range(index, index + 1), cause))
+        # For each plane, the subpass after which it takes its final layout, in that order. -1 is before the first.
+        self.retirements = dict(sorted(enumerate(map(self._retirement, range(len(planes)))), key=lambda each: each[1]))
+
+    def _retirement(self, plane: int) -> int:
+        """A change of layout may write, so it must be over before another attachment takes the memory."""
+        if not self.planes[plane].may_alias:
+            return len(self.subpasses) - 1
+        return max((index for index, each in enumerate(self.subpasses) if plane in each.layouts), default=-1)
 
     def group_of(self, subpass: int) -> Group:
         return next(group for group in self.groups if subpass in group.subpasses)
@@ -152,6 +161,6 @@ class PassPlan:
         if len(merged.planes) > MAX_ATTACHMENTS:
             return f"there would be {len(merged.planes)} attachments, and a pass has {MAX_ATTACHMENTS}"
         used = {plane for index in merged.subpasses for plane in self.subpasses[index].layouts}
-        if sum(self.planes[plane].may_alias for plane in used) > 1:
+        if len({self.planes[plane].attachment for plane in used if self.planes[plane].may_alias}) > 1:
             return "attachments may share memory"
         return None
