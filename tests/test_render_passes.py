@@ -369,3 +369,19 @@ def test_a_multisampled_input_is_read_at_the_fragment_s_pixel_and_the_sample_ask
         paint(commands)
     pixels = np.arange(WIDTH * HEIGHT).reshape(HEIGHT, WIDTH)
     assert_array_equal(studio.read(framebuffer.views[0]), 4 * pixels + pixels % 4)
+
+
+@pytest.mark.parametrize("samples", [2, 4, 8])
+def test_resolve_image_gives_the_bits_that_a_pass_s_resolve_does(studio, samples):
+    subpasses = [vk.Subpass(colors=[0], resolves=[1])]
+    framebuffer = studio.framebuffer(attachment(samples=samples), attachment(), subpasses=subpasses)
+    shader = painter("color = given / (1 + gl_FragCoord.x * gl_SampleID);")
+    with studio.drawing(framebuffer, studio.pipeline(framebuffer, shader), clear_values=[[0.1] * 4]) as commands:
+        paint(commands, (0, 0, WIDTH, 20), 3e38)
+    copy = studio.view(usage=vk.ImageUsage.TRANSFER_SRC | vk.ImageUsage.TRANSFER_DST)
+    with studio.commands() as commands:
+        commands.pipeline_barrier(vk.ImageBarrier(copy.image, old_layout=Layout.UNDEFINED, new_layout=Layout.GENERAL))
+        commands.resolve_image(framebuffer.views[0].image, copy.image)
+    resolved = studio.read(copy)
+    assert_array_equal(resolved, studio.read(framebuffer.views[1]))
+    assert np.isfinite(resolved).all() and (resolved[20:] == np.float32(0.1)).all()

@@ -4,6 +4,7 @@ It has a texture unit of its own. So it converts and filters exactly as a shader
 time, and the descriptors in the packet get the same checks.
 """
 
+from vkemu.hw.backend.resolve import mean
 from vkemu.hw.jit.lanes import F32, I32, I64, U8, U32, Value
 from vkemu.hw.jit.routine import Reference, Routine, load, store
 from vkemu.hw.records.common import Fault, Port
@@ -79,12 +80,14 @@ class _Blitter:
     def _load(self, place: list[Value], lanes: Value) -> list[Value]:
         routine, packet = self.routine, self.packet
         place = [place[0] + packet.source_x, place[1] + packet.source_y, place[2]]
-        totals = [routine.variable(each) for each in self._run(self.source, [*place, routine.constant(0, U32)], lanes)]
-        samples = packet.samples.minimum(MAX_SAMPLES)
-        with routine.when(samples > 1):
-            with routine.count(routine.constant(1, I32), samples) as sample:
-                for total, value in zip(totals, self._run(self.source, [*place, sample], lanes), strict=True):
-                    total.set(total.get() + value)
-            for total in totals:
-                total.set(total.get() / samples.to(F32))
-        return [total.get() for total in totals]
+
+        def mean_of(samples: range) -> list[Value]:
+            colors = [self._run(self.source, [*place, routine.constant(each, U32)], lanes) for each in samples]
+            return [mean(list(parts)) for parts in zip(*colors, strict=True)]
+
+        results = [routine.variable(each) for each in mean_of(range(1))]
+        for half in (1 << bit for bit in range(MAX_SAMPLES.bit_length() - 1)):  # The same pairs as in a pass's resolve.
+            with routine.when(packet.samples > half):
+                for result, value in zip(results, mean_of(range(half, 2 * half)), strict=True):
+                    result.set(mean([result.get(), value]))
+        return [result.get() for result in results]

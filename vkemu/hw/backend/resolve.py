@@ -28,7 +28,7 @@ def generate(key: ResolveKey) -> str:
         words = samples[0]
         if key.mode is Resolve.AVERAGE and not layout.is_integer:
             colors = [texels.unpack(layout, each) for each in samples]
-            words = texels.pack(layout, [_mean(list(parts)) for parts in zip(*colors, strict=True)])
+            words = texels.pack(layout, [mean(list(parts)) for parts in zip(*colors, strict=True)])
         elif key.mode in (Resolve.MIN, Resolve.MAX):  # For depth and stencil, which compare like their bits.
             values = [each[0].view(I32) & (1 << layout.channels[0].bits) - 1 for each in samples]
             words = [reduce(Value.minimum if key.mode is Resolve.MIN else Value.maximum, values), *words[1:]]
@@ -36,7 +36,7 @@ def generate(key: ResolveKey) -> str:
     return routine.finish()
 
 
-def _mean(values: list[Value]) -> Value:
+def mean(values: list[Value]) -> Value:
     """In pairs, so that equal samples give their own value, and nothing overflows."""
     while len(values) > 1:
         values = [a * 0.5 + b * 0.5 for a, b in zip(values[::2], values[1::2], strict=True)]
