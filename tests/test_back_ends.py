@@ -368,3 +368,21 @@ def test_the_demo_and_its_counters_do_not_depend_on_the_gpu_or_the_threads(gpu):
             return demos.create("knot", rhi.Renderer(device), (240, 150)).render(1).read().tobytes(), device.counters()
 
     assert run(gpu=gpu, threads=1) == run(gpu=gpu, threads=3) and run(gpu=gpu)[0] == run()[0]
+
+
+@pytest.mark.parametrize(
+    ("state", "place", "culled", "binned"),
+    [
+        ({"topology": vk.PrimitiveTopology.LINE_LIST}, (3, 3, 20, 20), 0, 3),
+        ({"polygon_mode": vk.PolygonMode.LINE}, (3, 3, 20, 20), 0, 2),
+        ({}, (-30_000, -20_000, 60_000, 40_000), 0, 2),
+        ({}, (50, 3, 20, 20), 2, 0),
+        ({"rasterizer_discard": True}, (3, 3, 20, 20), 2, 0),
+    ],
+)
+def test_each_primitive_is_counted_once_as_culled_or_binned(glsl, state, place, culled, binned):
+    with open_studio(glsl) as studio:
+        canvas = studio.framebuffer()
+        with counting(studio) as work, studio.drawing(canvas, studio.pipeline(canvas, **state)) as commands:
+            paint(commands, place)
+        assert (work["geometry.primitives_culled"], work["geometry.primitives_binned"]) == (culled, binned)

@@ -107,11 +107,15 @@ def _run_slice(worker: Worker, state: DrawState, chunk: Chunk, piece: Slice) -> 
         call(pipeline.vertex_export, worker, first, varyings + first * pipeline.vertex_stride)
         worker.counters.shader_waves += 1
     _count_slice(worker, state, piece, vertex_count)
-    if not state.raster.discard:
-        before = chunk.header.primitive_count
+    if state.raster.discard:
+        worker.counters.geometry_primitives_culled += piece.count
+    else:
+        before, culled = chunk.header.primitive_count, worker.counters.geometry_primitives_culled
         clipped = call(pipeline.set_up, worker, chunk, piece)
         add_statistic(worker.port, state.queries, Statistic.CLIPPING_PRIMITIVES.value, clipped)
-        worker.counters.geometry_primitives_binned += chunk.header.primitive_count - before
+        worker.counters.geometry_primitives_binned += piece.count - (
+            worker.counters.geometry_primitives_culled - culled
+        )
         if chunk.header.primitive_count > before:
             chunk.varying_bytes += vertex_count * pipeline.vertex_stride
 
