@@ -80,7 +80,7 @@ class Reference:
             is_front, bias, shapes = True, 0, [corners]
             if len(corners) == 3:
                 area = _cross(corners[1, :2] - corners[0, :2], corners[2, :2] - corners[0, :2])
-                is_front = (area > 0) == (state["front_face"] == vk.FrontFace.CLOCKWISE)
+                is_front = area > 0 if state["front_face"] == vk.FrontFace.CLOCKWISE else area < 0
                 if state["cull_mode"] & (1 if is_front else 2):
                     continue
                 bias = self._bias(corners, area, state["depth_bias"])

@@ -250,3 +250,29 @@ def test_one_unit_of_depth_bias_always_tells_two_depths_apart(studio, format):
             commands.bind_pipeline(nearer)
             paint(commands, WHOLE, (2, *slope, 0), depth)
         assert (studio.read(framebuffer.views[0]) == 2).all()
+
+
+@pytest.mark.parametrize("front_face", vk.FrontFace)
+def test_the_outline_of_a_triangle_with_no_area_faces_back(studio, front_face):
+    framebuffer = studio.framebuffer()
+    shader = painter("color = vec4(gl_FrontFacing ? 1 : 2);")
+    pipeline = studio.pipeline(framebuffer, shader, polygon_mode=vk.PolygonMode.LINE, front_face=front_face)
+    with studio.drawing(framebuffer, pipeline) as commands:
+        paint(commands, (2, 5.5, 20, 0))
+    assert_array_equal(studio.read(framebuffer.views[0]), filled(0, (2, 5, 20, 1, 2)))
+
+
+@pytest.mark.parametrize("load_op", [vk.AttachmentLoadOp.CLEAR, vk.AttachmentLoadOp.LOAD])
+def test_a_depth_cleared_to_minus_zero_equals_zero(studio, load_op):
+    format, general = vk.Format.D32_SFLOAT, vk.ImageLayout.GENERAL
+    usage = vk.ImageUsage.DEPTH_STENCIL_ATTACHMENT | vk.ImageUsage.TRANSFER_DST
+    color, depth = studio.view(), studio.view(format, usage=usage)
+    with studio.commands() as commands:
+        commands.pipeline_barrier(vk.ImageBarrier(depth.image, old_layout=vk.ImageLayout.UNDEFINED, new_layout=general))
+        commands.clear_depth_stencil_image(depth.image, depth=-0.0)
+    attachments = [attachment(), vk.Attachment(format, load_op=load_op, initial_layout=general)]
+    framebuffer = studio.device.create_framebuffer(studio.device.create_render_pass(attachments), [color, depth])
+    pipeline = studio.pipeline(framebuffer, depth_test=vk.DepthTest(compare_op=vk.CompareOp.EQUAL))
+    with studio.drawing(framebuffer, pipeline, clear_values=[None, -0.0]) as commands:
+        paint(commands, depth=0)
+    assert_array_equal(studio.read(color), filled(1))

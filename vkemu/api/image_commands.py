@@ -172,7 +172,8 @@ class ImageCommands(Recording):
         call, values = "clear_depth_stencil_image", {}
         levels = self._use(call, image, Image)._levels(call, base_mip_level, level_count)
         if depth is not None:
-            values[ImageAspect.DEPTH] = _clear_value(call, image, depth, (), "a depth from 0 to 1")
+            given = _clear_value(call, image, depth, (), "a depth from 0 to 1")
+            values[ImageAspect.DEPTH] = [each + 0.0 for each in given]  # Depths compare by their bits, so no -0.
             if not 0 <= depth <= 1:
                 self.device._report(f"{call}: the depth for {image} must be from 0 to 1, not {depth}.")
         if stencil is not None:

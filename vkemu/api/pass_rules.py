@@ -117,7 +117,7 @@ def clear_numbers(call: str, given: ClearValue, aspect: ImageAspect) -> list[flo
     else:
         value = float(values.flat[0 if aspect is ImageAspect.DEPTH else -1]) if values.shape in ((), (2,)) else -1.0
         if aspect is ImageAspect.DEPTH and 0 <= value <= 1:
-            return [value] * 4
+            return [abs(value)] * 4  # Depths compare by their bits, so -0 would be below 0.
         if aspect is ImageAspect.STENCIL and value >= 0 and value.is_integer():
             return [float(int(value) & 0xFF)] * 4
         wanted = "a depth from 0 to 1, or that and a whole stencil value"

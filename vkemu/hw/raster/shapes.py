@@ -68,7 +68,7 @@ def set_up_shapes(worker: Worker, chunk: Chunk, piece: Slice) -> int:
                 part = twice_area(vertices[0], vertices[last - 1], vertices[last])
                 area += part
                 largest, widest = (abs(part), last) if abs(part) > largest else (largest, widest)
-            is_front = faces_front(state, area)
+            is_front = area != 0 and faces_front(state, area)  # With no area, it faces back.
             shapes = 0 if is_culled(state, is_front) else count
             bias = depth_bias(worker, state, vertices[0], vertices[widest - 1], vertices[widest])
         for shape in range(shapes):
