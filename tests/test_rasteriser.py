@@ -78,6 +78,15 @@ def test_a_fan_that_is_clipped_has_no_cracks(renderer, glsl, radius):
     assert (hits(renderer, glsl, np.vstack([(0.1, 0.2, 0.5, 1), rim]), (200, 150), indices) == 1).all()
 
 
+@pytest.mark.parametrize("reach", [1e8, 1e20, 3e38])
+def test_a_square_and_a_line_are_drawn_however_far_away_their_corners_are(renderer, glsl, reach):
+    corners = np.array([(x * reach, y * reach, 0.5, 1) for x in (-1, 1) for y in (-1, 1)])
+    assert (hits(renderer, glsl, corners, (50, 40), [0, 1, 2, 1, 2, 3]) == 1).all()
+    ends, state = corners[::3] * (1, 0, 1, 1), {"topology": vk.PrimitiveTopology.LINE_LIST, "line_width": 2}
+    line = draw(renderer, glsl, ends, np.ones((2, 4)), size=(50, 40), shader=fragment("", "flat"), **state)
+    assert (255 * np.isin(range(40), (19, 20)) == line[..., 0].T).all()
+
+
 def test_wild_positions_are_dropped_and_spare_their_neighbours(renderer, glsl):
     wild = np.random.default_rng(0).choice([np.nan, np.inf, -np.inf, 0, 3e38, -3e38, 1e-40], (300, 4))
     wild[::3, 0] = np.nan

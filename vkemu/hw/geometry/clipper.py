@@ -28,6 +28,17 @@ def _distance(vertex: ClipVertex, plane: int, viewport: ViewportTransform) -> fl
 
 
 @kernel
+def _put_on_plane(vertex: ClipVertex, plane: int, viewport: ViewportTransform) -> None:
+    """Between two ends that are very far away, rounding leaves nothing of the coordinate that the plane fixes."""
+    w, axis = vertex.values[3], plane // 2 - 1
+    if plane < 2:
+        vertex.values[2] = w * plane
+    elif plane < FIRST_CLIP_DISTANCE and viewport.scale[axis] != 0:
+        edge = GUARD_HIGH if plane & 1 else GUARD_LOW
+        vertex.values[axis] = w * (edge - viewport.offset[axis]) / viewport.scale[axis]
+
+
+@kernel
 def _cut(source: Polygon, count: int, result: Polygon, plane: int, state: DrawState) -> int:
     kept, viewport = 0, state.viewport
     for index in range(count):
@@ -41,6 +52,7 @@ def _cut(source: Polygon, count: int, result: Polygon, plane: int, state: DrawSt
             for part in range(6 + state.pipeline.clip_distances):
                 mixed = here.values[part] * after_distance - after.values[part] * here_distance
                 result.vertices[kept].values[part] = mixed / (after_distance - here_distance)
+            _put_on_plane(result.vertices[kept], plane, viewport)
             result.vertices[kept].original = -1
             kept += 1
     return min(kept, count + 1)

@@ -4,8 +4,6 @@ Positions go to `worker.vertices`, with their window coordinates and the planes 
 outside. The varyings that the fragment shader reads go to the address `varyings`, vertex by vertex.
 """
 
-import math
-
 from vkemu.hw.geometry.planes import AT_EYE, FIRST_CLIP_DISTANCE, FIRST_CULL_DISTANCE, GUARD_HIGH, GUARD_LOW, NOT_FINITE
 from vkemu.hw.jit.lanes import F32, I32, U32, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, store
@@ -58,8 +56,8 @@ def _outside(key: ExportKey, clip: list[Value], distances: list[Value], viewport
         beyond |= {2 + 2 * axis: scaled < w * GUARD_LOW, 3 + 2 * axis: scaled > w * GUARD_HIGH}
     beyond |= {FIRST_CLIP_DISTANCE + index: distances[index] < 0 for index in range(key.clip_distances)}
     beyond |= {FIRST_CULL_DISTANCE + index: distances[-1 - index] < 0 for index in range(key.cull_distances)}
-    magnitude = x.apply("fabs") + y.apply("fabs") + z.apply("fabs") + w.apply("fabs")
-    outside: Value = (~(magnitude < math.inf)).to(U32) * NOT_FINITE | (w <= 0).to(U32) * AT_EYE
+    is_finite = x.fma(0, y.fma(0, z.fma(0, w * 0))).equals(0)  # Infinity times zero is NaN.
+    outside: Value = (~is_finite).to(U32) * NOT_FINITE | (w <= 0).to(U32) * AT_EYE
     for plane, is_beyond in beyond.items():
         outside |= is_beyond.to(U32) << plane
     return outside

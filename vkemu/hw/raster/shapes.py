@@ -40,12 +40,18 @@ def _widen_point(rectangle: Polygon, centre: ClipVertex, size: float, is_sprite:
 
 
 @kernel
+def _comes_before(one: ClipVertex, other: ClipVertex) -> bool:
+    """Along a line. If it is very long, all that can be seen of it may have one share of its end."""
+    return (one.values[4], one.x, one.y) < (other.values[4], other.x, other.y)
+
+
+@kernel
 def _ends_first(polygon: Polygon, count: int) -> None:
     """A clipped line comes back as a flat polygon. Leave its two ends in the first two places."""
     vertices, low, high = polygon.vertices, 0, 0
     for index in range(count):
-        low = index if vertices[index].values[4] < vertices[low].values[4] else low
-        high = index if vertices[index].values[4] > vertices[high].values[4] else high
+        low = index if _comes_before(vertices[index], vertices[low]) else low
+        high = index if _comes_before(vertices[high], vertices[index]) else high
     vertices[count] = vertices[high]
     vertices[0] = vertices[low]
     vertices[1] = vertices[count]
