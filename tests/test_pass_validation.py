@@ -149,7 +149,9 @@ MISTAKES = {
     "needs by_region=True": _pass(dependencies=[vk.SubpassDependency(0, 0)]),
     "in 3 layers, but ImageView 'canvas' has 40x36 in 1": _pass(subpasses=[Subpass(colors=[0], view_mask=4)]),
     "layers must be 1, not 2": _pass(subpasses=[Subpass(colors=[0], view_mask=3)], layers=2, array_layers=2),
-    r"needs views of \[R32_SFLOAT x4\], not of \[R32_SFLOAT\]": _views(lambda s: [s.view()], attachment(samples=4)),
+    r"needs views of \[R32_SFLOAT x4\], not of \[R32_SFLOAT\] as in \[ImageView 'canvas'\]. Give": _views(
+        lambda s: [s.view()], attachment(samples=4)
+    ),
     "needs 41x36 pixels": _views(lambda s: [s.view()], attachment(), size=(41, 36)),
     "no attachments to take its size from": _views(lambda s: []),
     "the same part of Image 'canvas'": _views(lambda s: [s.view()] * 2, attachment(), attachment()),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import items, member, whole_number
+from vkemu.api.base import brief, items, member, whole_number
 from vkemu.api.buffer import Buffer
 from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.pass_rules import format_difference
@@ -158,7 +158,7 @@ class DrawCommands(StateCommands):
                 if first + count > held:
                     self.device._report(
                         f"{call}: indices {first}..{first + count} overrun {self._index_buffer.resource}, "
-                        f"which has {held}."
+                        f"which has {held}. Draw fewer, or bind a larger buffer."
                     )
         for index, (first, count, offset) in enumerate(checked):
             self._encoder.draw(count, first, instances, first_instance, offset, index)
@@ -177,7 +177,9 @@ class DrawCommands(StateCommands):
         count, stride = whole_number(call, "the number of draws", count), whole_number(call, "stride", stride)
         record = _RECORD_BYTES[indexed]
         if count > 1 and (stride % 4 or stride < record):
-            raise ValidationError(f"{call}: the stride {stride} must be a multiple of 4, and at least {record}.")
+            raise ValidationError(
+                f"{call}: the stride {stride} must be a multiple of 4, and at least {record}, in {brief(buffer)}."
+            )
         address, records = self._indirect(call, buffer, offset, (count - 1) * stride + record if count else 1)
         count_address, counted = self._indirect(call, *counter, 4) if counter else (0, records)
         self._accesses = (*{records: None, counted: None}, *self._draw_accesses(call, indexed))

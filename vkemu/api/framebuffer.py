@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.base import DeviceObject, items, listed, usable, whole_number
+from vkemu.api.base import DeviceObject, brief, items, listed, usable, whole_number
 from vkemu.api.image import ImageView
 from vkemu.api.pass_rules import ClearValue, clear_numbers, is_read_only
 from vkemu.api.render_pass import RenderPass
@@ -59,7 +59,10 @@ class Framebuffer(DeviceObject):
                 ", ".join(format.name + f" x{samples}" * (samples > 1) for format, samples in each)
                 for each in (wanted, given)
             )
-            raise ValidationError(f"{call}: {render_pass} needs views of [{first}], not of [{second}].")
+            raise ValidationError(
+                f"{call}: {render_pass} needs views of [{first}], not of [{second}] as in {brief(list(self.views))}. "
+                "Give one view for each attachment, in order, with its format and samples."
+            )
         if render_pass._view_mask and self.layers > 1:
             self.device._report(
                 f"{call}: {render_pass} has a view mask, so layers must be 1, not {self.layers}.",

@@ -65,7 +65,10 @@ class GraphicsPipeline(Pipeline):
         }
         problems = [*_vertex_problems(fixed, self._interfaces[Stage.VERTEX]), *self._fragment_problems(fragment)]
         if not has_inputs and any(each.type is DescriptorType.INPUT_ATTACHMENT for each in fragment.resources):
-            problems.append(f"the fragment shader reads an input attachment, but {subpass.name} has no inputs.")
+            problems.append(
+                f"the fragment shader reads an input attachment, but {subpass.name} has no inputs. "
+                "List it in Subpass(inputs=)."
+            )
         if fixed.dynamic.isdisjoint((Dynamic.PRIMITIVE_TOPOLOGY, Dynamic.PRIMITIVE_RESTART_ENABLE)):
             problems += self._topology_problems(fixed.settings)
         for problem in problems:
@@ -78,20 +81,20 @@ class GraphicsPipeline(Pipeline):
             if self._interfaces[Stage.VERTEX].outputs.get(location) != kind:
                 yield (
                     f"the fragment shader reads a {kind} at location {location}, "
-                    "but the vertex shader writes none there."
+                    "but the vertex shader writes none there. Declare it alike in both."
                 )
         colors = self._fixed.formats.colors
         for location, format in enumerate(colors[:1] if fragment.dual_source else colors):
             if format and fragment.outputs.get(location, _numeric_type(format)) != _numeric_type(format):
                 yield (
                     f"the fragment shader writes {fragment.outputs[location]} to location {location}, "
-                    f"which has {brief(format)}."
+                    f"which has {brief(format)}. Declare the output as {_numeric_type(format)}."
                 )
         if any("SRC1" in name for name in self._factors):
             if not fragment.dual_source:
                 yield "blending has a second source, but the fragment shader has no output with index = 1. Add one."
             if any(colors[1:]):
-                yield f"blending has a second source, which allows one colour attachment, not {len(colors)}."
+                yield f"blending has a second source, which allows one colour attachment, not {len(colors)}. Use one."
 
     def _topology_problems(self, settings: Settings) -> Iterator[str]:
         topology, own = (each[Dynamic.PRIMITIVE_TOPOLOGY, 0] for each in (settings, self._fixed.settings))
@@ -150,7 +153,7 @@ def _vertex_problems(fixed: FixedState, shader: Interface) -> Iterator[str]:
             whole_number(_CALL, "an attribute's offset", attribute.offset, 0, MAX_STRIDE)
             location = whole_number(_CALL, "an attribute's location", attribute.location, 0, MAX_VERTEX_ATTRIBUTES - 1)
             if location in formats:
-                yield f"two attributes have location {location}."
+                yield f"two attributes have location {location}. Give each its own."
             if FormatFeature.VERTEX_BUFFER not in format_features(attribute.format).buffer:
                 raise UnsupportedError(f"vertex attributes of {brief(attribute.format)}")
             formats[location] = attribute.format
@@ -158,4 +161,7 @@ def _vertex_problems(fixed: FixedState, shader: Interface) -> Iterator[str]:
         if location not in formats:
             yield f"the vertex shader reads location {location}, which no attribute feeds. Add one to vertex_bindings."
         elif _numeric_type(formats[location]) != kind:
-            yield f"the vertex shader reads location {location} as {kind}, but it has {brief(formats[location])}."
+            yield (
+                f"the vertex shader reads location {location} as {kind}, but it has {brief(formats[location])}. "
+                "Change one of them."
+            )

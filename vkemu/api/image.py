@@ -175,7 +175,7 @@ class Image(Resource):
         if not chosen or chosen not in self.aspects:
             raise ValidationError(
                 f"{call}: {self} has {brief(self.format)}, so its aspects are {brief(self.aspects)}, "
-                f"not {brief(chosen)}."
+                f"not {brief(chosen)}. Use one that it has."
             )
         return chosen
 
@@ -238,7 +238,8 @@ class ImageView(DeviceObject):
         image, kind, count = self.image, self.view_type, len(self.layers)
         if kind not in _VIEW_TYPES[len(image.size)] or (kind in _CUBES and image.samples > 1):
             raise ValidationError(
-                f"{call}: {image}, of size {image.size} and {image.samples} samples, has no view of {brief(kind)}."
+                f"{call}: {image}, of size {image.size} and {image.samples} samples, has no view of {brief(kind)}. "
+                "Leave view_type out for the image's own."
             )
         step = 6 if kind in _CUBES else 1
         if count % step or (count > step and "ARRAY" not in kind.name):

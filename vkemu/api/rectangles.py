@@ -13,6 +13,7 @@ def checked_rect(call: str, rect: Sequence[int] | None, size: tuple[int, int], o
     x, y, width, height = (whole_number(call, "each of x, y, width and height", each) for each in given)
     if not (width and height and x + width <= size[0] and y + height <= size[1]):
         raise ValidationError(
-            f"{call}: the rectangle {x, y, width, height} is empty or leaves {owner} ({size[0]}x{size[1]})."
+            f"{call}: the rectangle {x, y, width, height} is empty or leaves {owner} ({size[0]}x{size[1]}). "
+            "Give one that lies inside it."
         )
     return Rect(x, y, width, height)

@@ -66,7 +66,9 @@ def checked_part(
     upright, part = box.upright(), ImagePart(image, level, box)
     if not all(0 <= upright[axis] < upright[axis] + upright[axis + 3] <= extent[axis] for axis in range(3)):
         size = "x".join(map(str, extent[: max(len(image.size), 2)]))
-        raise ValidationError(f"{call}: the region {tuple(given)} is empty or leaves {part} ({size}).")
+        raise ValidationError(
+            f"{call}: the region {tuple(given)} is empty or leaves {part} ({size}). Give one that lies inside it."
+        )
     side, edges = 1 if is_blit else format_layout(image.format).block_side, (box.x + box.width, box.y + box.height)
     if (
         box.x % side

@@ -93,7 +93,9 @@ class RenderingBuilder:
                 self._device, _CALL, instance(_CALL, "an attachment", each, RenderingAttachment).view, ImageView
             )
             if aspect not in planes_of(view.format):
-                raise ValidationError(f"{_CALL}: {view} has {brief(view.format)}, which has no {brief(aspect)}.")
+                raise ValidationError(
+                    f"{_CALL}: {view} has {brief(view.format)}, which has no {brief(aspect)}. Give a view that has."
+                )
             own = default_layout(Role.COLOR if aspect is ImageAspect.COLOR else Role.DEPTH_STENCIL, aspect)
             usual = resolve_modes(planes_of(view.format)[aspect])[0]
             mode = usual if each.resolve_view is not None else ResolveMode.NONE

@@ -88,7 +88,8 @@ class SubpassReader:
         is_right_kind = role is Role.INPUT or (role is Role.COLOR) == owner._is_color(index)
         if not is_right_kind or needed not in format_features(owner._formats[index]).image:
             raise self._refuse(
-                f"attachment {index} has {brief(owner._formats[index])}, which cannot serve as {brief(role.value)}."
+                f"attachment {index} has {brief(owner._formats[index])}, which cannot serve as {brief(role.value)}. "
+                "Choose a format by device.format_properties."
             )
         owner._usages[index] |= role.value
         self._uses.append((role, reference))

@@ -190,8 +190,9 @@ class TransferCommands(ImageCommands):
         if len(aspect) > 1:
             raise ValidationError(f"{call}: {image} has depth and stencil, and a copy takes one. Give `aspect`.")
         if image.samples > 1:
+            fix = "Draw to it instead" if to_image else "Call resolve_image first"
             raise ValidationError(
-                f"{call}: {image} has {image.samples} samples. Only an image with one can be copied so."
+                f"{call}: {image} has {image.samples} samples. Only an image with one can be copied so. {fix}."
             )
         region = part.region(call, ImageUsage.TRANSFER_DST if to_image else ImageUsage.TRANSFER_SRC, aspect)
         layout = LAYOUTS[region.chain.format]
