@@ -59,6 +59,9 @@ class Makers:
 
 # fmt: off
 MISTAKES = {
+    "'it' is transient, so it serves as an attachment and as nothing else": lambda m: m.image(
+        usage=vk.ImageUsage.TRANSIENT_ATTACHMENT | vk.ImageUsage.COLOR_ATTACHMENT | vk.ImageUsage.SAMPLED
+    ),
     "create_image: .* cannot have 3 samples": lambda m: m.image(samples=3),
     "create_image: with 4 samples, .* one mip level": lambda m: m.image(samples=4, mip_levels=2),
     r"CUBE_COMPATIBLE needs two equal sides.*\(8, 4\)":

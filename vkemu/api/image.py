@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from vkemu.api.device import Device
 
 _ATTACHMENT = FormatFeature.COLOR_ATTACHMENT | FormatFeature.DEPTH_STENCIL_ATTACHMENT
+_ATTACHMENT_USAGES = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT | ImageUsage.INPUT_ATTACHMENT
 _FEATURES_FOR = {  # Any one of the features will do.
     ImageUsage.STORAGE: FormatFeature.STORAGE_IMAGE,
     ImageUsage.COLOR_ATTACHMENT: FormatFeature.COLOR_ATTACHMENT,
@@ -104,6 +105,7 @@ class Image(Resource):
             raise UnsupportedError("images of 2 GiB or more")
         self._check_samples(call)
         self._check_flags(call)
+        self._check_transience(call)
         if ImageCreate.EXTENDED_USAGE not in self.flags:
             self._check_features(call, self, self.format, self.usage)
         self._own_layouts = {ImageLayout.UNDEFINED: -1}
@@ -153,6 +155,14 @@ class Image(Resource):
                     f"{call}: {brief(flag)} needs {need}, but {self} has size {self.size}, {self.array_layers} "
                     f"layers, {self.samples} samples and {brief(self.format)}."
                 )
+
+    def _check_transience(self, call: str) -> None:
+        others = self.usage & ~ImageUsage.TRANSIENT_ATTACHMENT
+        if others != self.usage and (not others or others not in _ATTACHMENT_USAGES):
+            self.device._report(
+                f"{call}: {self} is transient, so it serves as an attachment and as nothing else, but its usage is "
+                f"{brief(self.usage)}. Leave out TRANSIENT_ATTACHMENT, or add to it only {brief(_ATTACHMENT_USAGES)}."
+            )
 
     def _check_features(self, call: str, owner: DeviceObject, format: Format, usage: ImageUsage) -> None:
         for use, features in _FEATURES_FOR.items():
