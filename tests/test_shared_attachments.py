@@ -116,3 +116,22 @@ def test_another_layer_of_an_input_s_image_is_not_the_input(glsl):
         with pytest.raises(vk.ValidationError, match=message), studio.drawing(framebuffer) as commands:
             studio.bind(commands, studio.pipeline(framebuffer, DOUBLE), other)
             paint(commands)
+
+
+@pytest.mark.parametrize("by_region", [False, True])
+def test_sampling_an_earlier_subpass_gives_its_pixels_or_says_that_they_are_on_the_tile(studio, by_region):
+    drawn, copy = views = studio.view(usage=USAGE | vk.ImageUsage.SAMPLED), studio.view()
+    subpasses = [vk.Subpass(colors=[0]), vk.Subpass(colors=[1], inputs=[0])]
+    options = {"subpasses": subpasses, "dependencies": [vk.SubpassDependency(0, 1, by_region=by_region)]}
+    framebuffer = framebuffer_of(studio.device, views, attachment(), attachment(), **options)
+    shader = painter("color = texelFetch(m, ivec2(gl_FragCoord.xy), 0);", "layout(binding = 0) uniform sampler2D m;")
+    try:
+        with studio.drawing(framebuffer, clear_values=[[5] * 4]) as commands:
+            commands.next_subpass()
+            pipeline = studio.pipeline(framebuffer, shader, subpass=1)
+            studio.bind(commands, pipeline, (drawn, studio.device.create_sampler()))
+            paint(commands)
+    except vk.ValidationError as error:
+        assert studio.traced("merge") and "add SubpassDependency(0, 1, by_region=False)" in str(error)
+    else:
+        assert (studio.read(copy) == 5).all()

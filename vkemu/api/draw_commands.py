@@ -203,6 +203,7 @@ class DrawCommands(StateCommands):
             self._check_subpass(call, pipeline)
             accesses = tuple(map(self._as_drawn, self._check_bindings(call, pipeline, indexed)))
             self._check_inputs(call, accesses)
+            self._check_tile_reads(call, accesses)
             self._checked[call] = accesses
         return self._checked[call]
 

@@ -12,6 +12,7 @@ from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
 from vkemu.api.base import brief, instance, member, switch, whole_number
 from vkemu.api.bind_commands import BindCommands
 from vkemu.api.framebuffer import Framebuffer
+from vkemu.api.image import Image
 from vkemu.api.pass_rules import DEPTH_STENCIL, ClearValue, clear_numbers, is_read_only
 from vkemu.api.recording import command
 from vkemu.api.rectangles import checked_rect
@@ -34,6 +35,13 @@ class _Run:
     lowering: PassLowering
     layouts: dict[int, ImageLayout]  # Those that have changed by now.
     ender: str  # The command that ends it.
+
+
+def _reads_memory(access: ResourceAccess, image: Image, level: int, layers: range, aspect: ImageAspect) -> bool:
+    if access.resource is not image or Access.INPUT_ATTACHMENT_READ in access.access:
+        return False
+    has_layer = image._is_volume or access.layers is None or layers.start in access.layers
+    return level in access.part and has_layer and aspect in (access.aspects or aspect)
 
 
 class PassCommands(BindCommands):
@@ -247,6 +255,25 @@ class PassCommands(BindCommands):
                         f"{call}: a shader reads {'another level or layer of ' * is_among}{each.resource} as an input "
                         f"attachment, but the inputs of {self._subpass.name} are {brief(given)}. "
                         "Write one of those to its descriptor."
+                    )
+
+    def _check_tile_reads(self, call: str, accesses: Sequence[ResourceAccess]) -> None:
+        """Memory is stale while a tile holds what an earlier subpass wrote, and only inputs are read from the tile."""
+        if not (self._run and self._subpass and self._subpass.number):
+            return
+        plan, views, number = self._run.lowering.plan, self._run.framebuffer.views, self._subpass.number
+        for index in range(plan.group_of(number).subpasses.start, number):
+            subpass = plan.subpasses[index]
+            for plane in (*subpass.drawn, *subpass.resolve_targets):
+                view, aspect = views[plan.planes[plane].attachment], plan.planes[plane].aspect
+                if not is_read_only(subpass.layouts[plane], aspect) and any(
+                    _reads_memory(each, view.image, view.levels[0], self._first_layer(view.layers), aspect)
+                    for each in accesses
+                ):
+                    self.device._report(
+                        f"{call}: a shader reads {view.image} from memory, but {self._subpass.name} shares the tile "
+                        f"with subpass {index}, which draws to it. Read it as an input attachment, or add "
+                        f"SubpassDependency({index}, {number}, by_region=False)."
                     )
 
     @command(in_pass=True, name="pipeline_barrier")

@@ -57,6 +57,7 @@ class SecondaryCommands(DrawCommands, QueryCommands):
                 self._note_clear(_CALL, rect, layers)
             for accesses in {id(each.accesses): each.accesses for each in secondary._commands}.values():
                 self._check_inputs(_CALL, accesses)
+                self._check_tile_reads(_CALL, accesses)
         return secondary, secondary._packets
 
     def _check_inheritance(self, secondary: SecondaryCommands) -> None:
