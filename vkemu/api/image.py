@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
 from vkemu.api.formats import format_features
 from vkemu.api.formats import format_layout as format_layout
-from vkemu.api.memory import Resource
+from vkemu.api.memory import DeviceMemory, Resource
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.limits import MAX_SAMPLES, MAX_SLICES, MAX_SURFACE_SIZE
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from vkemu.api.device import Device
 
 _ATTACHMENT = FormatFeature.COLOR_ATTACHMENT | FormatFeature.DEPTH_STENCIL_ATTACHMENT
+_ATTACHMENT_USAGES = ImageUsage.COLOR_ATTACHMENT | ImageUsage.DEPTH_STENCIL_ATTACHMENT | ImageUsage.INPUT_ATTACHMENT
 _FEATURES_FOR = {  # Any one of the features will do.
     ImageUsage.STORAGE: FormatFeature.STORAGE_IMAGE,
     ImageUsage.COLOR_ATTACHMENT: FormatFeature.COLOR_ATTACHMENT,
@@ -51,6 +53,7 @@ _VIEW_TYPES = {  # By the image's dimensions. The first is the default for one l
     2: (ImageViewType.TYPE_2D, ImageViewType.TYPE_2D_ARRAY, *_CUBES),
     3: (ImageViewType.TYPE_3D, ImageViewType.TYPE_2D_ARRAY, ImageViewType.TYPE_2D),
 }
+_ALIASED_LAYOUTS: WeakKeyDictionary[DeviceMemory, dict[object, dict[ImageLayout, int]]] = WeakKeyDictionary()
 
 
 def _part(call: str, base_name: str, base: int, count_name: str, count: int | None, total: int) -> range:
@@ -102,10 +105,23 @@ class Image(Resource):
             raise UnsupportedError("images of 2 GiB or more")
         self._check_samples(call)
         self._check_flags(call)
+        self._check_transience(call)
         if ImageCreate.EXTENDED_USAGE not in self.flags:
             self._check_features(call, self, self.format, self.usage)
-        self._layouts = {ImageLayout.UNDEFINED: -1}  # Once all submitted work has run. See `accesses.Layouts`.
+        self._own_layouts = {ImageLayout.UNDEFINED: -1}
         self._set_up_memory(total, IMAGE_ALIGNMENT, memory, transient=ImageUsage.TRANSIENT_ATTACHMENT in self.usage)
+
+    @property
+    def _layouts(self) -> dict[ImageLayout, int]:
+        """Once all submitted work has run: see `accesses.Layouts`. Equal aliases share contents, and so this too."""
+        if ImageCreate.ALIAS not in self.flags or self.memory is None:
+            return self._own_layouts
+        shape = self.size, self.format, self.usage, self.mip_levels, self.array_layers, self.samples, self.flags
+        return _ALIASED_LAYOUTS.setdefault(self.memory, {}).setdefault((self.memory_offset, shape), self._own_layouts)
+
+    @_layouts.setter
+    def _layouts(self, layouts: dict[ImageLayout, int]) -> None:
+        self._layouts.update(dict.fromkeys(self._layouts, 0) | layouts)
 
     def _check_samples(self, call: str) -> None:
         if self.samples.bit_count() != 1:
@@ -140,6 +156,14 @@ class Image(Resource):
                     f"layers, {self.samples} samples and {brief(self.format)}."
                 )
 
+    def _check_transience(self, call: str) -> None:
+        others = self.usage & ~ImageUsage.TRANSIENT_ATTACHMENT
+        if others != self.usage and (not others or others not in _ATTACHMENT_USAGES):
+            self.device._report(
+                f"{call}: {self} is transient, so it serves as an attachment and as nothing else, but its usage is "
+                f"{brief(self.usage)}. Leave out TRANSIENT_ATTACHMENT, or add to it only {brief(_ATTACHMENT_USAGES)}."
+            )
+
     def _check_features(self, call: str, owner: DeviceObject, format: Format, usage: ImageUsage) -> None:
         for use, features in _FEATURES_FOR.items():
             if use in usage and not format_features(format).image & features:
@@ -161,7 +185,7 @@ class Image(Resource):
         if not chosen or chosen not in self.aspects:
             raise ValidationError(
                 f"{call}: {self} has {brief(self.format)}, so its aspects are {brief(self.aspects)}, "
-                f"not {brief(chosen)}."
+                f"not {brief(chosen)}. Use one that it has."
             )
         return chosen
 
@@ -224,7 +248,8 @@ class ImageView(DeviceObject):
         image, kind, count = self.image, self.view_type, len(self.layers)
         if kind not in _VIEW_TYPES[len(image.size)] or (kind in _CUBES and image.samples > 1):
             raise ValidationError(
-                f"{call}: {image}, of size {image.size} and {image.samples} samples, has no view of {brief(kind)}."
+                f"{call}: {image}, of size {image.size} and {image.samples} samples, has no view of {brief(kind)}. "
+                "Leave view_type out for the image's own."
             )
         step = 6 if kind in _CUBES else 1
         if count % step or (count > step and "ARRAY" not in kind.name):
