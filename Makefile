@@ -20,6 +20,7 @@ benchmark: system-packages $(VENV)/has-dev
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.compile_times
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.submission
 
 shaders: $(VENV)/has-all
 	$(BIN)/python scripts/build_shaders.py

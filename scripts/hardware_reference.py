@@ -39,8 +39,8 @@ def reference():
         "[`registers.py`](../vkemu/hw/spec/registers.py). None of these layouts is a stable interface.",
         "## Packets",
         "Each starts with a 16-bit opcode, its 16-bit size in bytes, and the 32-bit id of the command that made it. "
-        f"Opcodes below {FIRST_USER_OPCODE:#x} are legal only in the ring, "
-        "and the others only in indirect buffers.",
+        f"Opcodes below {FIRST_USER_OPCODE:#x} are privileged. [`rings.py`](../vkemu/hw/spec/rings.py) says which "
+        "engines run each, and which belong in a ring.",
         table(["Opcode", "Packet", "Bytes", "Fields", "Effect"], packet_rows),
         "## Page tables",
         inspect.getdoc(paging),

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import vkemu as vk
 from tests.drawing import ADD
-from tests.studio import DEPTH_STENCIL, FLOAT, HEIGHT, WIDTH, Layout, Usage, attachment, filled, paint
+from tests.studio import DEPTH_STENCIL, FLOAT, HEIGHT, WHOLE, WIDTH, Layout, Usage, attachment, filled, paint
 
 Result, Statistic = vk.QueryResult, vk.QueryPipelineStatistic
 # Each six vertices fill one pixel: the next along the row of their instance.
@@ -224,3 +224,21 @@ def test_a_query_decides_later_work_with_no_help_from_the_host(studio, inverted,
     assert_array_equal(
         studio.read(framebuffer.views[0]), filled(1, *[(0, 0, 2, 2, 2), (4, 0, 2, 2, 3), (9, 0, 2, 2, 4)] * runs)
     )
+
+
+def test_a_barrier_inside_a_pass_orders_its_geometry(studio):
+    stages = {"src_stage": vk.PipelineStage.VERTEX_SHADER, "dst_stage": vk.PipelineStage.DRAW_INDIRECT}
+    writer = """
+        layout(binding = 0) buffer Record { uvec4 record; };
+        layout(location = 0) flat out vec4 given;
+        void main() { record = uvec4(6, 1, 0, 0); gl_Position = given = vec4(0); }"""
+    framebuffer = studio.framebuffer(dependencies=[vk.SubpassDependency(0, 0, **stages)])
+    record = studio.buffer([0] * 4, vk.BufferUsage.INDIRECT_BUFFER | vk.BufferUsage.STORAGE_BUFFER)
+    with studio.drawing(framebuffer) as commands:
+        studio.bind(commands, studio.pipeline(framebuffer, vertex=writer), record)
+        commands.draw(3)
+        commands.pipeline_barrier(vk.MemoryBarrier(**stages))
+        commands.bind_pipeline(studio.pipeline(framebuffer))
+        commands.push_constants(np.float32([*WHOLE, 1, 1, 1, 1, 0.5]))
+        commands.draw_indirect(record)
+    assert (studio.read(framebuffer.views[0]) == 1).all()

@@ -108,6 +108,8 @@ import gc, os, threading, numpy as np, vkemu as vk
 from tests.jobs import LOCAL, contents, copy, noise, words
 
 def state():
+    gc.collect(), gc.collect()  # The first runs finalisers, which let go of more.
+    device.memory_budget()
     gc.collect()
     mib = int(open("/proc/self/statm").read().split()[1]) >> 8
     return mib, len(os.listdir("/proc/self/task")), len(gc.get_objects())

@@ -1,6 +1,5 @@
 """Page tables, heaps, residency and managed memory."""
 
-import gc
 import random
 import re
 from pathlib import Path
@@ -230,7 +229,6 @@ def test_what_cannot_fit_is_an_error_and_dropped_memory_comes_back():
         held[0].destroy()
         for _ in range(5):
             assert allocate().size == 10 * MIB
-            gc.collect()
         assert contents(words(device, [5], memory=LOCAL)).tolist() == [5]
 
 

@@ -60,3 +60,10 @@ def test_every_counter_is_documented(device):
 
 def test_the_package_offers_its_names_lazily():
     assert "Device" in dir(vk) and vk.rhi.Renderer and not hasattr(vk, "Nothing")
+
+
+@pytest.mark.parametrize("page", ["docs/queues.md", "docs/memory.md"])
+def test_the_documented_uses_of_the_kernel_driver_hold(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert all("assert" in each for each in examples) and examples
+    exec("".join(examples), {})

@@ -70,7 +70,7 @@ def usable(device: Device, call: str, value: object, kind: type[Kind]) -> Kind:
     if value.device is not device:
         raise ValidationError(f"{call}: {value} belongs to another device.")
     if value._destroyed:
-        device._report(f"{call}: {value} has been destroyed.")
+        device._report(f"{call}: {value} has been destroyed. Make a new one, or destroy it later.")
     return value
 
 

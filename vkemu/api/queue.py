@@ -192,7 +192,9 @@ class Queue(DeviceObject):
                     found[each] = None
                     pending += each._dependencies()
                     if each._destroyed:
-                        self.device._report(f"submit: {buffer} uses {each}, which has been destroyed.")
+                        self.device._report(
+                            f"submit: {buffer} uses {each}, which has been destroyed. Record it again without that."
+                        )
         return list(found)
 
     def _check(self, buffer: CommandBuffer) -> None:

@@ -80,6 +80,7 @@ class Engine:
             if self.halted_by:
                 self._gpu.interrupt(Interrupt.FAULT, self.kind)
         self.workers.close()
+        self.workers.wipe()
 
     def _next_ring(self) -> RingContext | None:
         with self._changed:

@@ -113,8 +113,7 @@ class Context:
             stalls = self._stalls()
             return None if stalls is None or self.lost or is_done() else f"The host is waiting for {goal}. {stalls}"
 
-        interval = waits.POLL_SECONDS if is_polled else waits.INTERRUPT_SECONDS
-        return waits.wait(self.driver.changed, has_ended, diagnose, timeout, interval)
+        return waits.wait(self.driver.changed, has_ended, diagnose, timeout, is_polled=is_polled)
 
     def counters(self) -> dict[str, int]:
         with self._lock:

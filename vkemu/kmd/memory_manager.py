@@ -1,6 +1,7 @@
 """Allocates and frees for every address space of one GPU, and answers its page requests."""
 
 import contextlib
+import gc
 import threading
 import time
 from collections import deque
@@ -85,8 +86,8 @@ class MemoryManager:
         try:
             return self._allocate(space, size, placement, label, low)
         except OutOfMemoryError:
-            if not self._outwait_stale_translations():
-                raise
+            gc.collect()  # Objects that the program has dropped may still hold memory.
+            self._outwait_stale_translations()
         return self._allocate(space, size, placement, label, low)
 
     def free(self, allocation: Allocation) -> None:
@@ -220,11 +221,10 @@ class MemoryManager:
                     self.physical.free(each.physical, each.size)
                     each.physical = None
 
-    def _outwait_stale_translations(self) -> bool:
-        """Take back what was freed under running work. Returns whether there was any."""
-        with self._lock:
+    def _outwait_stale_translations(self) -> None:
+        """Take back what was freed under running work."""
+        with self.settled():
             spaces = {each.space for each in self._unmapped if not each.windows}
         for space in spaces:
             with self.paused([space]):
                 pass
-        return bool(spaces)

@@ -23,7 +23,8 @@ def wait(
     is_done: Callable[[], bool],
     diagnose: Diagnosis,
     timeout: float | None,
-    interval: float,
+    *,
+    is_polled: bool,
 ) -> bool:
     """Returns False if the time ran out. `is_done` may raise, to end the wait."""
     start, thread, has_warned = time.monotonic(), threading.current_thread(), False
@@ -36,6 +37,8 @@ def wait(
                     return True
                 if not (now := time.monotonic()) < deadline:
                     return False
+                # Polling backs off, so that it is late by a small share of the wait.
+                interval = min((now - start) / 8, INTERRUPT_SECONDS) if is_polled else INTERRUPT_SECONDS
                 changed.wait(min(deadline - now, interval))
             if timeout is None and (now := time.monotonic()) >= next_check:
                 _waiting[thread], next_check, reason = diagnose, now + INTERRUPT_SECONDS, diagnose()

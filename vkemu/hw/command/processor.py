@@ -203,8 +203,9 @@ def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
     if opcode == packets.EndPass.OPCODE:
         registers.in_pass = 0
     if registers.in_pass:
-        # Immediate mode finishes what came before. A tiler need only keep the order within each tile.
-        if _IS_PASS_BARRIER[opcode] and not batch.configuration.tiled and batch.chunk_count:
+        # Immediate mode finishes what came before. A tiler only bins it, and keeps the order within each tile.
+        must_finish = opcode == packets.WaitIdle.OPCODE or not batch.configuration.tiled
+        if _IS_PASS_BARRIER[opcode] and must_finish and batch.chunk_count:
             return Outcome.HELD.value
         if opcode == packets.WaitIdle.OPCODE:
             registers.state.epoch += 1

@@ -1,13 +1,21 @@
 """Accesses that go one lane at a time: those through pointers, and atomics. Their operands are in `core.operands`."""
 
+from typing import Annotated
+
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit, swap_if_equal, zero_bytes
 from vkemu.hw.memory.port import give_back, read, write
+from vkemu.hw.records.common import Word
 from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, Lanes, ShaderCore
 from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, NO_ADDRESS, Atomic, Space
-from vkemu.hw.spec.limits import MAX_SHARED_BYTES
+from vkemu.hw.spec.layout import I64, Struct
+from vkemu.hw.spec.limits import MAX_SHARED_BYTES, WAVE_LANES
 
 _SIGN = -(1 << 63)
+
+
+class _Words(Struct):
+    items: Annotated[list[I64], WAVE_LANES]
 
 
 @kernel
@@ -43,6 +51,8 @@ def _locate(core: ShaderCore, space: int, lane: int, size: int) -> int:
         if entry.tag != core.item | base:
             call(core.port.services.fill_buffer_entry, core, entry, base)
         address = entry.address + offset if offset + size <= entry.size else NO_ADDRESS
+        if address != NO_ADDRESS and entry.writable_span and not address & size - 1:
+            return entry.writable_span + offset
     if address == NO_ADDRESS:
         return 0
     host = call(core.port.services.span, core.port, address & -size, size, 1)
@@ -68,19 +78,38 @@ def _combine(operation: int, old: int, value: int, comparand: int) -> int:
     return value if replaces else old
 
 
+@kernel
+def _update(core: ShaderCore, host: int, size: int, lanes: int, operation: int) -> None:
+    """Apply lanes that share an address in one exchange. What each lane found goes to `lane_data`."""
+    found, spare = at(address_of(core.lane_data), _Words).items, 64 - 8 * size
+    held = at(host, Word).value if size == 8 else at(host, Lanes).lanes[0] << spare >> spare
+    while True:
+        old, new, rest = held, held, lanes
+        while rest:
+            lane = lowest_bit(rest)
+            rest &= rest - 1
+            value, comparand = _pair(core, 2, lane) << spare >> spare, _pair(core, 4, lane) << spare >> spare
+            found[lane], new = new, _combine(operation, new, value, comparand) << spare >> spare
+        held = swap_if_equal(host, size, old, new)
+        if held == old:
+            return
+
+
 def run_atomic(core: ShaderCore, lanes: int, immediate: int, size: int) -> int:
     """The operands are the instruction's sources. The old values go to the first two."""
-    operation, spare = immediate & (1 << ATOMIC_SPACE_SHIFT) - 1, 64 - 8 * size
+    found = at(address_of(core.lane_data), _Words).items
     while lanes:
-        lane = lowest_bit(lanes)
-        lanes &= lanes - 1
-        value, comparand = _pair(core, 2, lane) << spare >> spare, _pair(core, 4, lane) << spare >> spare
-        host, old = _locate(core, immediate >> ATOMIC_SPACE_SHIFT, lane, size), 0
-        while host:
-            held = swap_if_equal(host, size, old, _combine(operation, old, value, comparand))
-            if held == old:
-                break
-            old = held
-        give_back(core.port)
-        core.operands[0].lanes[lane], core.operands[1].lanes[lane] = old, old >> 32
+        first, run = lowest_bit(lanes), 0
+        while lanes and _pair(core, 0, lowest_bit(lanes)) == _pair(core, 0, first):
+            run |= lanes & -lanes
+            lanes &= lanes - 1
+        host = _locate(core, immediate >> ATOMIC_SPACE_SHIFT, first, size)
+        if host:
+            _update(core, host, size, run, immediate & (1 << ATOMIC_SPACE_SHIFT) - 1)
+            give_back(core.port)
+        while run:
+            lane = lowest_bit(run)
+            run &= run - 1
+            old = found[lane] if host else 0
+            core.operands[0].lanes[lane], core.operands[1].lanes[lane] = old, old >> 32
     return 0

@@ -24,6 +24,8 @@ def _run_workgroup(worker: Worker, grid: Grid) -> None:
             core.wave = address_of(worker.waves[index])
             core.system[System.WAVE.value], core.system[System.LIVE.value] = index, lanes
             place = call(grid.shader, core, lanes)
+            if has_faulted(core.port):
+                return
             if index and place != meeting:
                 report_fault(core.port, FaultKind.DIVERGENT_BARRIER.value, 0)
             meeting = place

@@ -76,6 +76,7 @@ class Struct:
     FIELDS: ClassVar[dict[str, tuple[int, Layout]]] = {}  # Each field's offset and layout.
     SIZE: ClassVar[int] = 0
     ALIGNMENT: ClassVar[int] = 1
+    _FLAT: ClassVar[struct.Struct | None] = None  # Packs it in one call, if all its fields are numbers.
 
     def __init_subclass__(cls) -> None:
         cls.FIELDS = dict(cls.FIELDS)
@@ -88,6 +89,7 @@ class Struct:
                 cls.ALIGNMENT = max(cls.ALIGNMENT, layout.ALIGNMENT)
                 offset += layout.SIZE
         cls.SIZE = round_up(offset, cls.ALIGNMENT)
+        cls._FLAT = _flat_format(cls)
 
     def __init__(self, **values: Any) -> None:
         if not values.keys() <= self.FIELDS.keys():
@@ -95,6 +97,12 @@ class Struct:
         self.__dict__.update(values)
 
     def encode(self) -> bytes:
+        if self._FLAT:
+            try:
+                given = self.__dict__.get
+                return self._FLAT.pack(*[given(name, 0) for name in self.FIELDS])
+            except (struct.error, OverflowError):
+                pass  # The general way says which field is at fault.
         data = bytearray(self.SIZE)
         _pack(type(self), self, data, 0)
         return bytes(data)
@@ -123,6 +131,15 @@ class Struct:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.describe()})"
+
+
+def _flat_format(kind: type[Struct]) -> struct.Struct | None:
+    text, end = "<", 0
+    for offset, layout in kind.FIELDS.values():
+        if not isinstance(layout, Scalar):
+            return None
+        text, end = f"{text}{offset - end}x{layout.code}", offset + layout.SIZE
+    return struct.Struct(f"{text}{kind.SIZE - end}x")
 
 
 def _pack(layout: Layout, value: Any, data: bytearray, offset: int) -> None:
