@@ -1,6 +1,8 @@
 """Devices that share a GPU: scheduling, faults, hangs and recovery."""
 
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -88,11 +90,19 @@ def test_frames_that_preempt_each_other_between_draws_are_unchanged(share, profi
     def scene(device, size):
         return demos.create("knot", rhi.Renderer(device), size)
 
-    tracer, may_run, sizes = vk.Tracer(), threading.Event(), [(200, 120), (90, 140)]
-    tracer.record = lambda layer, *_: layer != "hw" or may_run.wait(60)
-    devices = share(0, 0, profile=profile, tracer=tracer, scheduler__time_slice=1, scheduler__preemption="draw")
-    targets = [scene(device, size).render(1) for device, size in zip(devices, sizes, strict=True)]
-    may_run.set()
+    sizes = [(200, 120), (90, 140)]
+    devices = share(0, 0, profile=profile, scheduler__time_slice=1, scheduler__preemption="draw")
+    scenes, gates = list(map(scene, devices, sizes)), [each.create_semaphore(timeline=True) for each in devices]
+    for device, gate in zip(devices, gates, strict=True):
+        device.queue.submit(wait=(gate, 1))
+    with ThreadPoolExecutor() as pool:
+        frames = [pool.submit(each.render, 1) for each in scenes]
+        while any(len(each.queue._in_flight) < 2 or not each.queue._in_flight[-1][1].buffers for each in devices):
+            time.sleep(0.001)
+        with devices[0].gpu._kernel.gpu.lock:  # So that the engine sees both at once.
+            for gate in gates:
+                gate.signal(1)
+        targets = [each.result() for each in frames]
     for target, size in zip(targets, sizes, strict=True):
         with vk.Device() as alone:
             assert np.array_equal(target.read(), scene(alone, size).render(1).read())
