@@ -386,3 +386,28 @@ def test_subgroup_operations_on_every_width(renderer, glsl, dtype):
     for (case, expected), row in zip(SUBGROUP_CASES.items(), result, strict=False):
         assert np.array_equal(row[ACTIVE], np.broadcast_to(expected(values), 32)[ACTIVE]), case
     assert np.array_equal(result[-2:], [values[LANES ^ 2], values[(LANES ^ 4) & ~3 | 1]])
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"), [("uint8_t", 65535), ("float16_t", 32767), ("uint", 16383), ("double", 8191)]
+)
+def test_every_type_can_fill_workgroup_memory(renderer, glsl, kind, count):
+    declarations = f"shared {kind} first; shared {kind} rest[{count}];"
+    body = f"first = {kind}(100); rest[{count - 32} + i] = {kind}(i); barrier();"
+    body += f"o[i] = uint(first + rest[{count - 1} - i]);"
+    assert compute(renderer, glsl, body, declarations=declarations, o=zeros(32)).tolist() == list(range(131, 99, -1))
+
+
+def test_a_struct_in_workgroup_memory_is_padded_only_to_align_its_members(renderer, glsl):
+    declarations = "struct S { u8vec3 a; int64_t b; int16_t c; bool d; uint8_t e; }; shared S s[32];"
+    body = """
+    s[i] = S(u8vec3(i, i + 1, i + 2), 1, int16_t(-i), i % 2 == 0, uint8_t(255));
+    barrier();
+    atomicAdd(s[31 - i].b, int64_t(i) << 32);
+    barrier();
+    S t = s[31 - i];
+    o[i] = int(s[31 - i].a[i % 3]) + int(t.b >> 32) * 100 + int(t.c) * 10000 + int(t.d) * 1000000 + int(t.e);"""
+    shader = glsl("comp", source(body, declarations=declarations, o=zeros(1, dtype=np.int32)))
+    assert compile_checked(shader.read_bytes(), Stage.COMPUTE).program.header.shared_bytes == 32 * 32
+    expected = [31 - i + i % 3 + 100 * i - 10000 * (31 - i) + i % 2 * 1000000 + 255 for i in range(32)]
+    assert run(renderer, shader, [zeros(32, dtype=np.int32)])[0].tolist() == expected

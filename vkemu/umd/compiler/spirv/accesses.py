@@ -68,7 +68,8 @@ def _in_memory(values: Values, id: int) -> MemoryPointer:
 
 
 def _stride(pointer: MemoryPointer, type: Type) -> int:
-    return decoration(type.decorations, "ArrayStride") if pointer.layout.explicit else 4 * pointer.type.words
+    layout = pointer.layout
+    return decoration(type.decorations, "ArrayStride") if layout.explicit else layout.packed_bytes(pointer.type)
 
 
 def _access_chain(values: Values, op: Op) -> None:

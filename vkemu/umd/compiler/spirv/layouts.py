@@ -1,4 +1,4 @@
-"""Where a type's scalars are in memory: as its decorations say, or else packed in whole words."""
+"""Where a type's scalars are in memory: as its decorations say, or else packed."""
 
 from __future__ import annotations
 
@@ -21,12 +21,16 @@ class Layout(NamedTuple):
     matrix_stride: int = 16
     row_major: bool = False
     component_stride: int = 0  # 0 for packed.
+    whole_words: bool = False  # Even an 8 or 16-bit scalar takes a word, because scratch has nothing smaller.
+
+    def packed_bytes(self, type: Type) -> int:
+        return 4 * type.words if self.whole_words else type.tight_bytes
 
     def member(self, struct: Type, index: int) -> tuple[Type, int, Layout]:
         """A member's type, byte offset and layout."""
         member, words_before = struct.member(index, "words")
         if not self.explicit:
-            return member, 4 * words_before, self
+            return member, 4 * words_before if self.whole_words else struct.tight_offsets[index], self
         own = struct.member_decorations[index]
         return member, decoration(own, "Offset"), Layout(True, own.get("MatrixStride", (16,))[0], "RowMajor" in own)
 
@@ -34,7 +38,7 @@ class Layout(NamedTuple):
         """The bytes from one element of `outer` to the next, and the elements' layout."""
         packed = outer.element.scalar.bits // 8
         if not self.explicit:
-            return 4 * outer.element.words, self
+            return self.packed_bytes(outer.element), self
         if outer.kind == "array":
             return decoration(outer.decorations, "ArrayStride"), self
         if outer.kind == "matrix":
@@ -69,7 +73,7 @@ class Layout(NamedTuple):
     def extent(self, type: Type) -> int:
         """The bytes up to the end of the last scalar, not counting a runtime array."""
         if not self.explicit or type.kind not in COMPOSITES:
-            return type.bits // 8 if self.explicit else 4 * type.words
+            return type.bits // 8 if self.explicit else self.packed_bytes(type)
         if not type.length:
             return 0
         if type.kind == "struct":  # Members do not overlap, so the one that starts last ends last.
@@ -80,4 +84,4 @@ class Layout(NamedTuple):
         return (type.length - 1) * stride + inner.extent(type.element)
 
 
-EXPLICIT, PACKED = Layout(), Layout(explicit=False)
+EXPLICIT, PACKED, IN_WORDS = Layout(), Layout(explicit=False), Layout(explicit=False, whole_words=True)

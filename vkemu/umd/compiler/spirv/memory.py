@@ -91,7 +91,7 @@ class MemoryPointer(Pointer):
         return builder.udiv(builder.isub(builder.umax(size, start), start), layout.elements(array)[0])
 
     def _width(self, leaf: Type) -> int:
-        return leaf.bits // 8 if leaf.bits < 32 and self.layout.explicit else 0
+        return leaf.bits // 8 if leaf.bits < 32 and not self.layout.whole_words else 0
 
     def _place(self, builder: Builder, start: int) -> list[Scalar]:
         offset = builder.iadd(self.offset, start) if start else self.offset

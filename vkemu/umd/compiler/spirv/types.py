@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vkemu.errors import UnsupportedError
+from vkemu.hw.spec.layout import round_up
 from vkemu.umd.compiler.builder import Pair, Scalar
 from vkemu.umd.compiler.ir import ZERO
 
@@ -86,6 +87,26 @@ class Type:
         return [leaf for child in self.children for leaf in child.leaves] * (
             1 if self.kind == "struct" else self.length
         )
+
+    @cached_property
+    def alignment(self) -> int:
+        """Of its widest scalar, in bytes."""
+        return max((each.alignment for each in self.children), default=1) if self.kind in COMPOSITES else self.bits // 8
+
+    @cached_property
+    def tight_offsets(self) -> list[int]:
+        """Where a struct's members start if each is just aligned, and then where the last one ends."""
+        starts, end = [], 0
+        for member in self.children:
+            starts.append(round_up(end, member.alignment))
+            end = starts[-1] + member.tight_bytes
+        return [*starts, end]
+
+    @cached_property
+    def tight_bytes(self) -> int:
+        if self.kind == "struct":
+            return round_up(self.tight_offsets[-1], self.alignment)
+        return self.length * self.element.tight_bytes if self.kind in COMPOSITES else self.size * self.bits // 8
 
     def zeros(self) -> list[Scalar]:
         return [Pair(ZERO, ZERO) if leaf.is_wide else ZERO for leaf in self.leaves]

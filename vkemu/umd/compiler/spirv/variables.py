@@ -8,7 +8,7 @@ from vkemu.umd.compiler.builder import Builder, words
 from vkemu.umd.compiler.interface import Resource
 from vkemu.umd.compiler.ir import ZERO, Block, Constant
 from vkemu.umd.compiler.spirv import built_ins
-from vkemu.umd.compiler.spirv.layouts import EXPLICIT, PACKED
+from vkemu.umd.compiler.spirv.layouts import EXPLICIT, IN_WORDS, PACKED
 from vkemu.umd.compiler.spirv.memory import DescriptorPointer, MemoryPointer
 from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
 from vkemu.umd.compiler.spirv.stage_io import StageIo
@@ -23,6 +23,7 @@ class Variables:
     def __init__(self, builder: Builder) -> None:
         self._builder, self._shader, self.io = builder, builder.shader, StageIo(builder)
         self.shared_layout = PACKED
+        self._shared_top = 0
         self.scratch_top = 0  # Scratch is a stack: a call puts this back when it returns.
         self.zeroes_shared_memory = False
 
@@ -34,7 +35,7 @@ class Variables:
         self._shader.scratch_words = max(self._shader.scratch_words, self.scratch_top)
         if self._shader.scratch_words > MAX_SCRATCH_WORDS:
             raise UnsupportedError(f"more than {4 * MAX_SCRATCH_WORDS} bytes of private arrays in an invocation")
-        return MemoryPointer(type, "scratch", Constant(4 * first), PACKED)
+        return MemoryPointer(type, "scratch", Constant(4 * first), IN_WORDS)
 
     def allocate(self, name: str, storage: str, type: Type, decorations: Decorations) -> Pointer:
         if storage == "PushConstant":
@@ -51,8 +52,9 @@ class Variables:
     def _shared(self, type: Type) -> Pointer:
         """Blocks all start at 0, and alias. Other variables follow one another."""
         self.shared_layout = layout = EXPLICIT if "Block" in type.decorations else PACKED
-        start = 0 if layout.explicit else round_up(self._shader.shared_bytes, 8)
-        self._shader.shared_bytes = max(self._shader.shared_bytes, round_up(start + layout.extent(type), 4))
+        start = 0 if layout.explicit else round_up(self._shared_top, type.alignment)
+        self._shared_top = max(self._shared_top, start + layout.extent(type))
+        self._shader.shared_bytes = round_up(self._shared_top, 4)
         if self._shader.shared_bytes > MAX_SHARED_BYTES:
             raise UnsupportedError(f"more than {MAX_SHARED_BYTES} bytes of workgroup memory")
         return MemoryPointer(type, "shared", Constant(start), layout)
