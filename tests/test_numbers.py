@@ -116,3 +116,19 @@ def test_functions_on_bits(renderer, glsl):
     }
     for (text, expected), row in zip(cases.items(), results_of(renderer, glsl, cases, "u4", a=a, b=b), strict=True):
         assert row.tolist() == [expected(x, y) % 2**32 for x, y in zip(a.tolist(), b.tolist(), strict=True)], text
+
+
+def test_narrowing_a_wide_number_rounds_only_once(renderer, glsl):
+    """Each value is at a tie of the narrow type, or so near that a step in between would make it one."""
+    steps = [(sign, odd, nudge) for sign in (1, -1) for odd in (1, 3) for nudge in (-1, 0, 1)]
+    doubles = [sign * (1 + odd * 2**-11 + nudge * 2**-40) for sign, odd, nudge in steps]
+    halves = [sign * (1 + (odd + (nudge or odd - 2)) * 2**-11) for sign, odd, nudge in steps]
+    doubles, halves = [*doubles, 1e300, -1e-300, np.inf, np.nan], [*halves, np.inf, -0.0, np.inf, np.nan]
+    (found,) = results_of(renderer, glsl, ["a"], "f2", a=np.resize(doubles, COUNT))
+    assert np.array_equal(found, np.resize(halves, COUNT), equal_nan=True)
+    for dtype, top in (("i8", 62), ("i8", 54), ("u8", 63)):
+        own = [each for each in steps if each[0] > 0 or dtype == "i8"]
+        integers = np.array([sign * (2**top + odd * 2 ** (top - 24) + nudge) for sign, odd, nudge in own], dtype)
+        floats = [sign * (2.0**top + (odd + (nudge or odd - 2)) * 2.0 ** (top - 24)) for sign, odd, nudge in own]
+        (found,) = results_of(renderer, glsl, ["a"], "f4", a=np.resize(integers, COUNT))
+        assert np.array_equal(found, np.resize(floats, COUNT))

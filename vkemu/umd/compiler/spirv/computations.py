@@ -84,7 +84,7 @@ def _convert(values: Values, op: Op) -> list[Scalar]:
     if "Ptr" not in op.name:
         _check_types(op.name, [data], target)
     if values.module.decorations[op.result, None].get("FPRoundingMode") == _ROUND_TOWARDS_ZERO and target.bits == 16:
-        return [numbers.half_towards_zero(b, b.d2f(x) if data.type.scalar.is_wide else x) for x in data.scalars]
+        return [numbers.half_towards_zero(b, x) for x in data.scalars]
     return [
         numbers.convert(b, x, data.type.scalar, target, signed=bool(_IS_SIGNED.match(op.name))) for x in data.scalars
     ]

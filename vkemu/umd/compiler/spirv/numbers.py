@@ -26,14 +26,32 @@ def convert(b: Builder, x: Scalar, source: Type, target: Type, *, signed: bool) 
     x, from_float, to_float = widen(b, x, source, signed=signed), source.kind == "float", target.kind == "float"
     if target.is_wide and not source.is_wide:
         x = b.f2d(x) if from_float else b.pair(x) if signed else Pair(words(x)[0], ZERO)
+    if source.is_wide and not target.is_wide and to_float and not from_float:
+        x = _fit_double(b, x, signed=signed)
     if from_float != to_float:
         x = b.operate(("f2i" if signed else "f2u") if from_float else ("i2f" if signed else "u2f"), x)
     if source.is_wide and not target.is_wide:
-        x = b.d2f(x) if to_float else words(x)[0]
+        x = words(x)[0] if not to_float else _float_rounded_to_odd(b, x) if target.bits == 16 else b.d2f(x)
     return narrow(b, x, target)
 
 
+def _fit_double(b: Builder, x: Scalar, *, signed: bool) -> Scalar:
+    """Round a large 64-bit integer to odd in 53 bits. Rounding to nearest twice could land on a false tie."""
+    low, high = words(x)
+    is_large = b.ult(1 << 16, b.iadd(high, signed << 15))
+    odd = b.and_(b.or_(low, b.iadd(b.and_(low, 0x7FF), 0x7FF)), ~0x7FF)
+    return Pair(words(b.select(is_large, odd, low))[0], high)
+
+
+def _float_rounded_to_odd(b: Builder, x: Scalar) -> Scalar:
+    """A double as a float that rounds to the same half, in any mode: the lowest bit says that more was cut off."""
+    nearest = b.d2f(x)
+    back = b.f2d(nearest)
+    return b.or_(b.iadd(nearest, b.flt(b.fabs(x), b.fabs(back))), b.and_(b.fne(x, back), 1))
+
+
 def half_towards_zero(b: Builder, x: Scalar) -> Scalar:
+    x = _float_rounded_to_odd(b, x) if isinstance(x, Pair) else x
     nearest = b.f2h(x)
     return b.iadd(nearest, b.flt(b.fabs(x), b.fabs(b.h2f(nearest))))  # True is -1: one step back.
 
