@@ -411,3 +411,11 @@ def test_a_struct_in_workgroup_memory_is_padded_only_to_align_its_members(render
     assert compile_checked(shader.read_bytes(), Stage.COMPUTE).program.header.shared_bytes == 32 * 32
     expected = [31 - i + i % 3 + 100 * i - 10000 * (31 - i) + i % 2 * 1000000 + 255 for i in range(32)]
     assert run(renderer, shader, [zeros(32, dtype=np.int32)])[0].tolist() == expected
+
+
+def test_several_wild_indices_do_not_wrap_back_into_a_buffer(renderer, glsl):
+    declarations = "layout(binding = 1) buffer Grid { uint grid[][2][2]; };"
+    body = "uint k = o[i]; o[i] = grid[k][k][0] + grid[k][k][k]; grid[k][k][1] = 9;"
+    shader = glsl("comp", source(body, 4, declarations, o=zeros(1)))
+    found, grid = run(renderer, shader, [np.uint32([1, 0x7FFFFFFF, 0xFFFFFFFF, 1 << 28]), np.arange(1, 9, dtype="u4")])
+    assert (found.tolist(), grid.tolist()) == ([7 + 8, 0, 0, 0], [1, 2, 3, 4, 5, 6, 7, 9])

@@ -9,7 +9,7 @@ from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE, MAX_RESOURCE_BYTES, Buffe
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, Atomic, Space
 from vkemu.umd.compiler.builder import Builder, Pair, Scalar, from_words, words
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
-from vkemu.umd.compiler.ir import TRUE, ZERO, Operand
+from vkemu.umd.compiler.ir import TRUE, ZERO, Constant, Operand
 from vkemu.umd.compiler.spirv.layouts import EXPLICIT, Layout
 from vkemu.umd.compiler.spirv.pointers import Pointer, constant_index
 from vkemu.umd.compiler.spirv.types import Type
@@ -33,7 +33,15 @@ class MemoryPointer(Pointer):
         stride, layout = self.layout.elements(self.type)
         if self.space == "buffer" and stride:  # A wild index must not wrap back into the buffer.
             index = builder.umin(index, MAX_RESOURCE_BYTES // stride + 1)
-        return replace(self.advance(builder, index, stride), type=self.type.element, layout=layout)
+        offset = self.advance(builder, index, stride).offset
+        is_near = isinstance(low := words(index)[0], Constant) and low.bits < self.type.length
+        if self.space == "buffer" and not (is_near or self._is_near_start):  # Nor must the sum of several.
+            offset = builder.umin(builder.umax(offset, self.offset), MAX_RESOURCE_BYTES + 1)
+        return replace(self, type=self.type.element, offset=offset, layout=layout)
+
+    @property
+    def _is_near_start(self) -> bool:
+        return isinstance(self.offset, Constant) and self.offset.bits <= MAX_RESOURCE_BYTES // 2
 
     def advance(self, builder: Builder, count: Scalar, stride: int) -> MemoryPointer:
         count = builder.pair(count) if self.space == "global" else words(count)[0]
