@@ -283,3 +283,35 @@ def test_spirv_opt_changes_the_shader(tmp_path):
         tmp_path,
         text.replace("ATTACH doubler", "ATTACH doubler\nSHADER_OPTIMIZATION doubler\n--graphics-robust-access\nEND"),
     )
+
+
+HALVES = """#!amber
+SHADER compute reader GLSL
+#version 450
+layout(binding = 0) uniform texture2D images[2];
+layout(binding = 0) uniform sampler samplers[2];
+layout(binding = 1) buffer Found { float found[]; };
+void main() {
+    uint k = gl_WorkGroupID.x;
+    found[k] = textureLod(sampler2D(images[k], samplers[k]), vec2(0.5), 0).r;
+}
+END
+IMAGE a DATA_TYPE float DIM_2D WIDTH 2 HEIGHT 1 DATA 1 2 END
+IMAGE b DATA_TYPE float DIM_2D WIDTH 2 HEIGHT 1 DATA 10 30 END
+BUFFER found DATA_TYPE float DATA 0 0 END
+SAMPLER smooth MAG_FILTER linear
+PIPELINE compute reading
+  ATTACH reader
+  BIND BUFFER_ARRAY a b AS combined_image_sampler SAMPLER smooth DESCRIPTOR_SET 0 BINDING 0
+  BIND BUFFER found AS storage DESCRIPTOR_SET 0 BINDING 1
+END
+RUN reading 2 1 1
+EXPECT found IDX 0 EQ 1.5 20
+"""
+
+
+def test_an_image_and_a_sampler_can_be_the_halves_of_a_combined_descriptor(tmp_path, device, glsl):
+    run_text(tmp_path, HALVES)
+    shader = glsl("comp", HALVES.split("#version 450")[1].split("END")[0])
+    (inferred,) = device.create_compute_pipeline(device.create_shader_module(shader)).layout.set_layouts
+    assert inferred._shapes[0][:2] == (vk.DescriptorType.COMBINED_IMAGE_SAMPLER, 2)

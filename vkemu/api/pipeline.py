@@ -11,13 +11,13 @@ from vkemu.errors import ValidationError
 from vkemu.hw.spec.binary import Program, Stage
 from vkemu.umd.compiler.assembly import disassemble
 from vkemu.umd.compiler.emit import CompiledShader
-from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
+from vkemu.umd.compiler.interface import HALVES_OF_COMBINED, MAX_DESCRIPTOR_SETS, with_halves_combined
 from vkemu.umd.compiler.spirv.module import Module
 from vkemu.umd.compiler.statistics import statistics
 from vkemu.umd.descriptors import SHADER_TYPES, inferred_sets
 from vkemu.umd.pipeline import BakedPipeline
 from vkemu.umd.pipeline_state import FixedState
-from vkemu.umd.vk import PipelineStage, ShaderStage
+from vkemu.umd.vk import DescriptorType, PipelineStage, ShaderStage
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
@@ -79,7 +79,7 @@ class Pipeline(DeviceObject):
 
     def _infer_layout(self) -> PipelineLayout:
         """The bindings that the shaders use, and nothing else."""
-        sets, layouts = inferred_sets(resource for resource, _ in self._resources), []
+        sets, layouts = inferred_sets(with_halves_combined(resource for resource, _ in self._resources)), []
         last = whole_number(self._call, "a shader's set number", max(sets, default=-1), -1, MAX_DESCRIPTOR_SETS - 1)
         for index in range(last + 1):
             bindings = [DescriptorBinding(number, *shape) for number, shape in sorted(sets.get(index, {}).items())]
@@ -91,7 +91,12 @@ class Pipeline(DeviceObject):
         for resource, _ in self._resources:
             shapes = sets[resource.set]._shapes if resource.set < len(sets) else {}
             kind, count = shapes[resource.binding][:2] if resource.binding in shapes else (None, 0)
-            if kind is None or SHADER_TYPES.get(kind, kind) != resource.type or count < resource.elements:
+            is_half = kind is DescriptorType.COMBINED_IMAGE_SAMPLER and resource.type in HALVES_OF_COMBINED
+            if (
+                kind is None
+                or not (is_half or SHADER_TYPES.get(kind, kind) == resource.type)
+                or count < resource.elements
+            ):
                 has = f"{count} of {brief(kind)}" if kind is not None else "nothing"
                 raise ValidationError(
                     f"{self._call}: {resource.name!r} needs {resource.elements or 'an array'} of "

@@ -9,6 +9,7 @@ from vkemu.tools.glsl import STAGE_SUFFIXES, assemble_spirv, compile_glsl
 from vkemu.umd.compiler.assembly import assemble, disassemble
 from vkemu.umd.compiler.driver import compile_shader
 from vkemu.umd.compiler.emit import CompiledShader
+from vkemu.umd.compiler.interface import with_halves_combined
 from vkemu.umd.compiler.ir import Shader
 from vkemu.umd.compiler.machine import Code
 from vkemu.umd.compiler.printer import format_shader
@@ -56,7 +57,7 @@ class Explorer:
                 dumps.append(f"; after {name}\n{format_shader(state)}\n")
 
         shader, settings = translate(module, STAGES[entry.model], entry.name), self.settings
-        placements = inferred_placements(shader.interface.resources)
+        placements = inferred_placements(with_halves_combined(shader.interface.resources))
         compiled = compile_shader(shader, placements, settings.profile, optimise=settings.optimise, after_pass=dump)
         if settings.cache:
             SpirvEntryPoint(module, shader.stage, entry.name, {}, settings).keep(placements, compiled)

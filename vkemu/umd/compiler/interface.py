@@ -1,5 +1,6 @@
 """What a shader needs from the pipeline around it, and what it gives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +21,20 @@ class Resource(NamedTuple):
     least_bytes: int = 0  # What a buffer block needs, with no elements in its runtime array.
     image: str = ""  # An image's kind, such as 2DArray, if the shader says.
     texels: str = ""  # And what it gives: float, int or uint.
+
+
+# A shader may take a combined descriptor's image or sampler by itself, as HLSL must.
+HALVES_OF_COMBINED = DescriptorType.SAMPLED_IMAGE, DescriptorType.SAMPLER
+
+
+def with_halves_combined(resources: Iterable[Resource]) -> list[Resource]:
+    """The resources as a layout has to hold them: an image and a sampler that share a binding are one descriptor."""
+    resources, combined = list(resources), DescriptorType.COMBINED_IMAGE_SAMPLER
+    types: dict[tuple[int, int], set[DescriptorType]] = {}
+    for each in resources:
+        types.setdefault((each.set, each.binding), set()).add(each.type)
+    shared = {place for place, own in types.items() if len(own) > 1 and own <= {combined, *HALVES_OF_COMBINED}}
+    return [each._replace(type=combined) if (each.set, each.binding) in shared else each for each in resources]
 
 
 class Placement(NamedTuple):

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE, NO_DESCRIPTOR
 from vkemu.umd.compiler.interface import Placement, Resource
 from vkemu.umd.compiler.ir import Constant, Instruction, Operand, Shader, Value
+from vkemu.umd.vk import DescriptorType
 
 
 def apply_layout(shader: Shader, placements: Mapping[tuple[int, int], Placement]) -> None:
@@ -36,7 +37,9 @@ def _lower(use: Instruction, resource: Resource, place: Placement) -> list[Instr
 
     start, index, is_checked = emit("load_user", resource.set), use.sources[0], place.is_heap or not resource.elements
     element = index if is_checked else emit("umin", index, place.elements - 1)
-    handle = emit("iadd", start, emit("iadd", emit("imul", element, place.stride), place.offset))
+    # A sampler comes last in its element, which may be a combined descriptor.
+    offset = place.offset + (place.stride - DESCRIPTOR_SIZE) * (resource.type is DescriptorType.SAMPLER)
+    handle = emit("iadd", start, emit("iadd", emit("imul", element, place.stride), offset))
     if is_checked:
         count: Value | int = place.elements
         if place.is_variable:
