@@ -315,3 +315,23 @@ def test_an_image_and_a_sampler_can_be_the_halves_of_a_combined_descriptor(tmp_p
     shader = glsl("comp", HALVES.split("#version 450")[1].split("END")[0])
     (inferred,) = device.create_compute_pipeline(device.create_shader_module(shader)).layout.set_layouts
     assert inferred._shapes[0][:2] == (vk.DescriptorType.COMBINED_IMAGE_SAMPLER, 2)
+
+
+@pytest.mark.parametrize("reads", ["-a", "b - 2u", "int(b) + a + 5", "-a + 0 * c"])
+def test_an_int_and_a_uint_can_share_a_location(tmp_path, reads):
+    varyings = "layout(location = 0) flat {0} int a; layout(location = 0, component = 1) flat {0} uint b;"
+    vertex = f"""GLSL
+    #version 450
+    layout(location = 0) in vec4 position; {varyings.format("out")}
+    void main() {{ a = -7; b = 9; gl_Position = position; }}
+    END"""
+    text = SQUARE.replace("PASSTHROUGH", vertex).replace("vec4(1.0, 0.6", f"vec4(float({reads}) / 7.0, 0.6")
+    text = text.replace(
+        "out vec4 color;", f"out vec4 color; {varyings.format('in')} layout(location = 1) flat in int c;"
+    )
+    text = text.rpartition("EXPECT")[0]
+    if "c" in reads:
+        with pytest.raises(vk.ValidationError, match="location 1, but the vertex shader writes none"):
+            run_text(tmp_path, text)
+    else:
+        run_text(tmp_path, text)

@@ -75,7 +75,8 @@ class GraphicsPipeline(Pipeline):
 
     def _fragment_problems(self, fragment: Interface) -> Iterator[str]:
         for location, kind in fragment.inputs.items():
-            if self._interfaces[Stage.VERTEX].outputs.get(location) != kind:
+            kinds = {kind, self._interfaces[Stage.VERTEX].outputs.get(location)}
+            if len(kinds) > 1 and kinds not in ({"integer", "int"}, {"integer", "uint"}):
                 yield (
                     f"the fragment shader reads a {kind} at location {location}, "
                     "but the vertex shader writes none there."

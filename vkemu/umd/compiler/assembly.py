@@ -16,6 +16,7 @@ from vkemu.umd.compiler.ir import Shader
 from vkemu.umd.vk import DescriptorType
 
 _FLAGS = ("early_tests", "per_sample", "dual_source")
+_KINDS = ("float", "int", "uint", "integer")
 _SPELLINGS = {name: {text: value for value, text in opcode.immediates.items()} for name, opcode in OPCODES.items()}
 
 
@@ -107,7 +108,7 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
         case "binding", [group, binding, count] if words[4:] in ((), ("written",)):
             kind = DescriptorType[words[2].upper()]
             interface.resources.append(Resource(f"binding {binding}", group, binding, kind, count, "written" in words))
-        case "input" | "output", [location] if location < MAX_LOCATIONS and words[1] in ("float", "int", "uint"):
+        case "input" | "output", [location] if location < MAX_LOCATIONS and words[1] in _KINDS:
             getattr(interface, f"{name}s")[location] = words[1]
             for word in words[2:]:
                 {"flat": interface.flat, "no_perspective": interface.no_perspective}[word].add(location)

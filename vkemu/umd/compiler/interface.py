@@ -49,7 +49,10 @@ class Placement(NamedTuple):
 
 @dataclass
 class Interface:
-    """Only what the entry point uses. Locations map to their numeric type: float, int or uint."""
+    """Only what the entry point uses. Locations map to their numeric type: float, int or uint.
+
+    A location between two stages that has both int and uint components is "integer".
+    """
 
     resources: list[Resource] = field(default_factory=list)
     push_constant_size: int = 0

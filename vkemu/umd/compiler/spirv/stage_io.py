@@ -143,8 +143,11 @@ class StageIo:
         if self._next_location < 0 or end > 4 * MAX_LOCATIONS or type.scalar.kind not in NUMBERS:
             raise ValueError(f"an {storage.lower()} has no place among the {MAX_LOCATIONS} locations")
         self._next_location = -(-end // 4)
+        kinds, kind = self._interface.inputs if storage == "Input" else self._interface.outputs, type.scalar.kind
+        is_varying = (self._stage is Stage.VERTEX) == (storage == "Output")
         for location in range(first // 4, self._next_location):
-            (self._interface.inputs if storage == "Input" else self._interface.outputs)[location] = type.scalar.kind
+            is_mixed = is_varying and kinds.get(location, kind) != kind and "float" not in (kind, kinds[location])
+            kinds[location] = "integer" if is_mixed else kind
         return range(first, end, type.scalar.words)
 
 
