@@ -15,6 +15,7 @@ from tests.test_compiler import PROFILE, compile_checked
 from vkemu import disk_cache, rhi
 from vkemu.hw.spec.binary import Stage
 from vkemu.shaders import spirv
+from vkemu.tools.glsl import compile_glsl
 from vkemu.tools.shader_explorer import Explorer
 from vkemu.umd import shaders
 from vkemu.umd.compiler.assembly import assemble, disassemble
@@ -191,3 +192,39 @@ def test_the_cache_tells_constants_apart_and_survives_damage(glsl, tmp_path, mon
         assert results() == [1, 5, 6]
         forbid_compiling(monkeypatch)
         assert results() == [1, 5, 6]
+
+
+@pytest.fixture
+def including(glsl, tmp_path):
+    """A shader whose headers include one another, as Windows editors save them."""
+    (folder := tmp_path / "déjà vu" / "à part").mkdir(parents=True)
+    guarded = '#ifndef ONCE\n#define ONCE\n#include "carré.glsl"\n#endif\n#if 0\n#include "absent.glsl"\n#endif\n'
+    square = '#include "all.glsl"\nuint square(uint x) {\n\treturn x * x;  // Carré\n}\n'
+    (folder / "all.glsl").write_text(guarded, "utf-8-sig", newline="\r\n")
+    (folder / "carré.glsl").write_text(square, "utf-16", newline="\r\n")
+    header = '#version 450\n#extension GL_GOOGLE_include_directive : require\n#include "à part/all.glsl"'
+    (path := folder.with_name("mes carrés.comp")).write_text(
+        SQUARES.replace("#version 450", header).replace("i * i", "square(i)"), "utf-8"
+    )
+    return path
+
+
+def test_includes_are_read_as_editors_save_them(device, including):
+    assert run_module(device, device.create_shader_module(compile_glsl(including))) == [i * i for i in range(64)]
+    listing = Explorer(shaders.CompilerSettings(PROFILE, None), None, None).show(including, "isa", None)
+    assert "; carré.glsl:3  return x * x;  // Carré\n" in listing
+    assert "; mes carrés.comp:8  values[i] = square(i);\n" in listing
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ("\nuint square(uint x) { return y; }", r"vu.à part.carré.glsl:2: 'y' : undeclared identifier$"),
+        ('\n\n#include "absent.glsl"', r"carré.glsl:3: '#include' : .*absent.glsl$"),
+        ("uint square(uint x);", r"mes carrés.comp:1: Linking compute stage: .* square\(u1;$"),
+    ],
+)
+def test_a_glsl_error_names_the_users_file(including, header, message):
+    (including.parent / "à part/carré.glsl").write_text(header + "\n")
+    with pytest.raises(vk.InputError, match=message):
+        compile_glsl(including)

@@ -1,10 +1,14 @@
 """Makes SPIR-V from GLSL with glslang, and from SPIR-V assembly with spirv-as. Optimises it with spirv-opt."""
 
+import os
 import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from vkemu.errors import InputError
 from vkemu.files import read_text
@@ -23,6 +27,7 @@ _SPIRV_OF_VULKAN = {
     "vulkan1.2": "1.5",
     "vulkan1.3": "1.6",
 }
+_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]', re.MULTILINE)
 _TIME_LIMIT = 120  # Seconds.
 
 
@@ -56,21 +61,55 @@ def compile_glsl_text(
         f"spirv{version}",
     ]
     options += ["--quiet", f"-I{origin.absolute().parent}", *["-g"] * debug]
-    name = re.sub(r"[^\w.]", "_", origin.name, flags=re.ASCII)[-60:].lstrip(".") or "shader"
-    spirv, messages = _run("glslangValidator", options, name, text)
-    if spirv is None:
-        places = re.findall(r"^ERROR: (.*?):(\d+): (?:'' : +)?(.*)", messages, re.MULTILINE)
-        file, line, problem = places[0] if places else (name, 1, " ".join(messages.split()))
-        raise InputError(
-            f"{origin}:{int(line) + first_line - 1}: {problem.strip()}"
-            if file in (name, "0")
-            else f"{file}:{line}: {problem.strip()}"
-        )
-    return spirv
+    files = glsl_files(text, origin)
+    spirv, messages = _run("glslangValidator", options, {name: each.for_glslang for name, each in files.items()})
+    if spirv is not None:
+        return spirv
+    first = re.search(r"^ERROR: (?:(.*?):(\d+): (?:'' : +)?)?(.*(?:\n +\S.*)*)", messages, re.MULTILINE)
+    file, line, problem = first.groups() if first else (None, None, messages)
+    problem, main = " ".join(problem.split()), next(iter(files))
+    if file is None:  # Such as a function with no body, which only linking finds.
+        raise InputError(f"{origin}:{first_line}: {problem}")
+    file = file.removeprefix("./")
+    if file in (main, "0"):
+        raise InputError(f"{origin}:{int(line) + first_line - 1}: {problem}")
+    raise InputError(f"{files[file].path if file in files else file}:{line}: {problem}")
+
+
+class GlslFile(NamedTuple):
+    path: Path
+    text: str
+    for_glslang: str  # Its includes name the clean copies.
+
+
+def glsl_files(text: str, origin: Path) -> dict[str, GlslFile]:
+    """The shader and then all that it may include, by the plain names that glslang knows them by.
+
+    An include that cannot be found is left as it is: glslang reports it, unless the preprocessor skips it.
+    """
+    pending, names, files = [(origin, text)], {os.path.realpath(origin): _plain_name(origin, 0)}, {}
+
+    def redirect(folder: Path, include: re.Match[str]) -> str:
+        path = next((each for base in (folder, origin.parent) if os.path.isfile(each := base / include[2])), None)
+        if path is None:
+            return include[0]
+        if (real := os.path.realpath(path)) not in names:
+            names[real] = _plain_name(path, len(names))
+            pending.append((path, read_text(path)))
+        return f'{include[1]}"{names[real]}"'
+
+    for path, own in pending:
+        files[names[os.path.realpath(path)]] = GlslFile(path, own, _INCLUDE.sub(partial(redirect, path.parent), own))
+    return files
+
+
+def _plain_name(path: Path, number: int) -> str:
+    name = re.sub(r"[^\w.]", "_", path.name, flags=re.ASCII)[-60:].lstrip(".") or "shader"
+    return f"{number}-{name}" if number else name
 
 
 def assemble_spirv(text: str, environment: str, origin: str, first_line: int = 1) -> bytes:
-    spirv, messages = _run("spirv-as", ["--target-env", f"spv{spirv_version(environment)}"], "shader.spvasm", text)
+    spirv, messages = _run("spirv-as", ["--target-env", f"spv{spirv_version(environment)}"], {"shader.spvasm": text})
     if spirv is None:
         place = re.match(r"error: (\d+): \d+: (.*)", messages)
         raise InputError(
@@ -85,14 +124,14 @@ def optimise_spirv(spirv: bytes, flags: list[str], environment: str) -> bytes:
         if not re.fullmatch(r"-Os?|--[a-z][a-z0-9-]*(=[\w:,.-]*)?", flag):
             raise InputError(f"{flag!r} is not a pass of spirv-opt")
     options = [f"--target-env=spv{spirv_version(environment)}", *flags]
-    optimised, messages = _run("spirv-opt", options, "shader.spv", spirv)
+    optimised, messages = _run("spirv-opt", options, {"shader.spv": spirv})
     if optimised is None:
         raise InputError(f"spirv-opt {' '.join(flags)} failed: {' '.join(messages.split())[:300]}")
     return optimised
 
 
-def _run(tool: str, options: list[str], name: str, source: str | bytes) -> tuple[bytes | None, str]:
-    """The tool gets a clean copy under a plain name, so neither the file's encoding nor its path matters."""
+def _run(tool: str, options: list[str], files: Mapping[str, str | bytes]) -> tuple[bytes | None, str]:
+    """The tool gets clean copies under plain names, so neither encodings nor paths matter. It runs on the first."""
     program = shutil.which(tool) or (shutil.which("glslang") if tool == "glslangValidator" else None)
     if program is None:
         debian, brew = _PACKAGES[tool]
@@ -101,9 +140,10 @@ def _run(tool: str, options: list[str], name: str, source: str | bytes) -> tuple
         )
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "-output")
-        Path(folder, name).write_bytes(source.encode(errors="replace") if isinstance(source, str) else source)
+        for name, source in files.items():
+            Path(folder, name).write_bytes(source.encode(errors="replace") if isinstance(source, str) else source)
         try:
-            command = [program, *options, "-o", str(output), name]
+            command = [program, *options, "-o", str(output), next(iter(files))]
             result = subprocess.run(command, cwd=folder, capture_output=True, timeout=_TIME_LIMIT, check=False)
         except subprocess.TimeoutExpired:
             raise InputError(f"{tool} did not finish within {_TIME_LIMIT} seconds") from None

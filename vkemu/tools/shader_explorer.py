@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vkemu.errors import InputError, UnsupportedError
 from vkemu.files import read_bytes, read_text
-from vkemu.tools.glsl import STAGE_SUFFIXES, assemble_spirv, compile_glsl
+from vkemu.tools.glsl import STAGE_SUFFIXES, assemble_spirv, compile_glsl, glsl_files
 from vkemu.umd.compiler.assembly import assemble, disassemble
 from vkemu.umd.compiler.driver import compile_shader
 from vkemu.umd.compiler.emit import CompiledShader
@@ -33,19 +33,22 @@ class Explorer:
             if emit == "ir":
                 raise InputError(f"{path} is assembly, so it has no IR")
             return f"; {path}\n{self._describe(assemble(read_text(path)), emit)}"
-        module = Module(self._spirv(path))
+        module = self._module(path)
         entries = [each for each in module.entry_points if self.entry_name in (None, each.name)]
         if not entries:
             raise InputError(f"{path} has no entry point{f' named {self.entry_name!r}' if self.entry_name else ''}")
         return "\n".join(f"; {path}: {each.name!r}\n{self._show_entry(module, each, emit, after)}" for each in entries)
 
-    def _spirv(self, path: Path) -> bytes:
+    def _module(self, path: Path) -> Module:
         suffixes = [each.lower()[1:] for each in path.suffixes]
         if suffixes[-1:] == ["spvasm"]:
-            return assemble_spirv(read_text(path), self.target_env or "spv1.6", str(path))
+            return Module(assemble_spirv(read_text(path), self.target_env or "spv1.6", str(path)))
         if suffixes[-1:] == ["glsl"] or set(suffixes[-1:]) & STAGE_SUFFIXES:
-            return compile_glsl(path, self.target_env or "spv1.3", debug=True)
-        return read_bytes(path, MAX_MODULE_BYTES)
+            module = Module(compile_glsl(path, self.target_env or "spv1.3", debug=True))
+            for alias, file in glsl_files(read_text(path), path).items():
+                module.sources.restore(alias, file.path.name, file.text)
+            return module
+        return Module(read_bytes(path, MAX_MODULE_BYTES))
 
     def _show_entry(self, module: Module, entry: EntryPoint, emit: str, after: str | None) -> str:
         if entry.model not in STAGES:

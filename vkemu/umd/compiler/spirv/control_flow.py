@@ -128,7 +128,9 @@ class Call:
         if len(arguments) != len(callee.parameters) or not callee.blocks:
             raise ValueError("it does not match the function that it calls")
         result = CellPointer.fresh(self.builder, values.type(op.type))
+        line = self.builder.line
         Call(values, callee, self.end, result, self.depth + 1).run(arguments)
+        self.builder.line = line
         values.define(op, result.load(self.builder))
 
     def _terminate(self, label: int, op: Op) -> None:

@@ -28,6 +28,11 @@ class Sources:
     def extend(self, text: str) -> None:
         self._last_text.append(text)
 
+    def restore(self, alias: str, name: str, text: str) -> None:
+        """Give a file that was compiled from a copy its own name and text."""
+        for file in [id for id, each in self.strings.items() if each.removeprefix("./") == alias]:
+            self.strings[file], self._lines[file] = name, text.split("\n")
+
     def line(self, file: int, number: int) -> SourceLine:
         if file not in self._lines:  # glslang puts its own notes first, and then restarts the numbering.
             self._lines[file] = "".join(self._texts.get(file, ())).split("#line 1\n", 1)[-1].split("\n")
