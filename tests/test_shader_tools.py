@@ -228,3 +228,14 @@ def test_a_glsl_error_names_the_users_file(including, header, message):
     (including.parent / "à part/carré.glsl").write_text(header + "\n")
     with pytest.raises(vk.InputError, match=message):
         compile_glsl(including)
+
+
+def test_a_cache_that_cannot_be_filled_is_an_error(squares):
+    result = run_cli("compile", squares, "--pipeline-cache", squares / "cache")
+    assert (result.returncode, result.stdout) == (2, "") and "cannot fill the pipeline cache" in result.stderr
+
+
+def test_the_shader_that_stops_a_listing_is_named(squares):
+    squares.with_name("cut.spv").write_bytes(spirv("lit.frag").read_bytes()[:1000])
+    result = run_cli("compile", squares.name, "cut.spv", "--emit", "stats", cwd=squares.parent)
+    assert result.stderr.startswith("ERROR: cut.spv: bad SPIR-V at word")

@@ -1,11 +1,13 @@
 """`vkemu compile`"""
 
+import tempfile
 from pathlib import Path
 
 import click
 
 from vkemu.cli.options import pipeline_cache_option, profile_options, target_env_option
 from vkemu.cli.verdicts import for_each_file
+from vkemu.errors import Error, InputError
 from vkemu.files import check_writable, write_whole
 
 
@@ -46,12 +48,20 @@ def compile(
         check_writable(output)
         if any(Path(output).resolve() == Path(each).resolve() for each in shaders):
             raise click.BadParameter(f"{output} is one of the shaders.", param_hint="-o")
+    if pipeline_cache:
+        _check_fillable(pipeline_cache)
     explorer = Explorer(
         CompilerSettings(load_profile(gpu, settings), pipeline_cache, not no_optimise), target_env, entry
     )
     status, texts = 0, list[str]()
     if emit:
-        texts = [explorer.show(Path(path), emit, after) for path in shaders]
+        for path in shaders:
+            try:
+                texts.append(explorer.show(Path(path), emit, after))
+            except Error as error:
+                if len(shaders) > 1 and path not in str(error):
+                    error.args = (f"{path}: {error}",)
+                raise
     else:
         status = for_each_file(shaders, lambda path: texts.append(explorer.show(Path(path), "isa", None)))
     if output and not status:
@@ -59,3 +69,12 @@ def compile(
     elif emit:
         click.echo("\n".join(texts), nl=False)
     return status
+
+
+def _check_fillable(folder: Path) -> None:
+    """The cache itself passes over a failed write, but here the entries are what the user came for."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot fill the pipeline cache {folder}: {error.strerror}") from None
