@@ -335,3 +335,22 @@ def test_an_int_and_a_uint_can_share_a_location(tmp_path, reads):
             run_text(tmp_path, text)
     else:
         run_text(tmp_path, text)
+
+
+def test_a_whole_real_can_be_expected_of_an_integer(tmp_path):
+    text = "#!amber\nDEVICE_EXTENSION VK_KHR_shader_integer_dot_product\nBUFFER a DATA_TYPE int8 DATA 1 -2 END\n"
+    run_text(tmp_path, text + "EXPECT a IDX 0 EQ 1.0 -2.0")
+    with pytest.raises(ExpectationError, match=r"is -2, expected 2$"):
+        run_text(tmp_path, text + "EXPECT a IDX 0 EQ 1.0 2.0")
+
+
+@pytest.mark.parametrize(
+    ("binding", "message"),
+    [
+        ("BINDING 1", "line 10: .*'Data' needs 1 of"),
+        ("BINDING 0 DESCRIPTOR_OFFSET 256", "line 16: data is bound from byte 256, but has 32"),
+    ],
+)
+def test_a_wrong_binding_is_told_in_the_scripts_own_names(tmp_path, binding, message):
+    with pytest.raises(vk.ValidationError, match=message):
+        run_text(tmp_path, DOUBLING.replace("BINDING 0", binding))

@@ -47,7 +47,8 @@ def compare_values(
         actual = views[component][index]
         if actual.dtype == np.float16:
             actual = np.float32(0 if abs(actual) < np.finfo(np.float16).tiny else actual)
-        (expected,) = convert([number], actual.dtype)
+        is_whole = actual.dtype.kind != "f" and isinstance(number, float) and number.is_integer()
+        (expected,) = convert([int(number) if is_whole else number], actual.dtype)
         if not _holds(relation, actual.item(), expected.item(), tolerances):
             wanted = f"{RELATIONS[relation]}{expected!s}{tolerances[0] if tolerances else ''}"
             raise ExpectationError(f"{buffer.name} at byte {byte} (element {index}) is {actual!s}, expected {wanted}")

@@ -117,5 +117,8 @@ EXTENSIONS = frozenset(
         "VK_KHR_shader_subgroup_extended_types",
         "VK_KHR_shader_subgroup_uniform_control_flow",
         "VK_KHR_shader_subgroup_rotate",
+        "VK_KHR_shader_integer_dot_product",
+        "VK_KHR_shader_expect_assume",
+        "VK_KHR_maintenance4",
     ]
 )

@@ -114,8 +114,10 @@ class Transfers:
                 )
             else:
                 offset, size = binding.offsets[element], binding.ranges[element]
-                if size < 0:
-                    size = source.data.size - offset - sum(binding.dynamic_offsets[element : element + 1])
+                start = offset + sum(binding.dynamic_offsets[element : element + 1])
+                if size < 0 and start >= source.data.size > 0:
+                    raise vk.ValidationError(f"{source.name} is bound from byte {start}, but has {source.data.size}.")
+                size = source.data.size - start if size < 0 else size
                 target.write(number, vk.BufferRange(self.buffer(source), offset, size), element=element)
 
     def record_read_back(self) -> None:

@@ -101,13 +101,19 @@ class Values:
         if storage in ("Function", "Private"):
             pointer = self.variables.private(type, is_dynamic=op.result in self.usage.dynamic)
         else:
-            name = self.module.names.get(op.result) or self.module.names.get(op.type) or f"%{op.result}"
+            name = self.module.names.get(op.result) or self._type_name(type) or f"%{op.result}"
             pointer = self.variables.allocate(name, storage, type, self.module.decorations[op.result, None])
         self.define_pointer(op, pointer)
         if len(op.operands) > 1 and storage == "Workgroup":  # Its initialiser can only be null.
             self.variables.zeroes_shared_memory = True
         elif len(op.operands) > 1:
             self.store(pointer, self.data(op.operands[1]))
+
+    def _type_name(self, type: Type) -> str:
+        """GLSL lets a block go without a name of its own."""
+        names = self.module.names if type.kind == "struct" else {}
+        self.builder.spend(len(names) // 1024)
+        return next((name for id, name in names.items() if self.known.get(id) is type), "")
 
     def store(self, pointer: Pointer, data: Data) -> None:
         if not pointer.type.matches(data.type):
