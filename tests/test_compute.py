@@ -419,3 +419,36 @@ def test_several_wild_indices_do_not_wrap_back_into_a_buffer(renderer, glsl):
     shader = glsl("comp", source(body, 4, declarations, o=zeros(1)))
     found, grid = run(renderer, shader, [np.uint32([1, 0x7FFFFFFF, 0xFFFFFFFF, 1 << 28]), np.arange(1, 9, dtype="u4")])
     assert (found.tolist(), grid.tolist()) == ([7 + 8, 0, 0, 0], [1, 2, 3, 4, 5, 6, 7, 9])
+
+
+def test_large_arrays_are_copied_in_a_loop(renderer, glsl):
+    declarations = """
+    struct Table { uint16_t first; uvec3 rows[2][400]; };
+    layout(binding = 1, std430) buffer Tables { Table tables[]; };
+    uint spoil(Table t, uint k) { t.rows[1][k].y += t.first; return t.rows[1][k].y; }"""
+    body = """
+    Table own = tables[i % 2];
+    if (i % 3 == 0) o[i] = spoil(own, i);
+    o[i] += own.rows[1][i].y * 10000;
+    if (i == 1) tables[2] = own;"""
+    shader = glsl("comp", source(body, declarations=declarations, o=zeros(1)))
+    assert len(compile_checked(shader.read_bytes(), Stage.COMPUTE).program.instructions) < 500
+    tables = np.arange(3 * 801 * 4, dtype=np.uint32).reshape(3, 801, 4)
+    found, after = run(renderer, shader, [zeros(32), tables])
+    y = [int(tables[i % 2, 401 + i, 1]) for i in range(32)]
+    assert found.tolist() == [y[i] * 10000 + (i % 3 == 0) * (y[i] + int(tables[i % 2, 0, 0])) for i in range(32)]
+    assert np.array_equal(after[2, 1:, :3], tables[1, 1:, :3]) and np.array_equal(after[2, :, 3], tables[2, :, 3])
+
+
+def test_a_large_value_is_not_changed_by_a_later_store_to_its_source(renderer, glsl):
+    declarations = "uint a[100], b[100], c[100]; uint spoil() { a[o[0] + 5] = 7; return 0; }"
+    body = """
+    for (uint k = 0; k < 100; k++) a[k] = k;
+    uint d[2][100];
+    d = uint[2][100](a, a);
+    b = c = a;
+    a = a;
+    d[spoil() + 1] = c;
+    o[i + 1] = a[i] + 100 * b[i] + 10000 * c[i] + 1000000 * (d[0][i] + d[1][i]);"""
+    found = compute(renderer, glsl, body, 8, declarations=declarations, o=zeros(9))
+    assert found[1:].tolist() == [2010101 * i + 2 * (i == 5) for i in range(8)]

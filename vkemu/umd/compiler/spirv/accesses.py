@@ -6,6 +6,7 @@ from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.immediates import Atomic
 from vkemu.umd.compiler.builder import Scalar, words
+from vkemu.umd.compiler.spirv.copies import copy
 from vkemu.umd.compiler.spirv.layouts import decoration
 from vkemu.umd.compiler.spirv.memory import DescriptorPointer, MemoryPointer
 from vkemu.umd.compiler.spirv.module import Op
@@ -40,9 +41,7 @@ def _store(values: Values, op: Op) -> None:
 
 
 def _copy_memory(values: Values, op: Op) -> None:
-    source = values.pointer(op.operands[1])
-    values.builder.spend(len(source.type.leaves) // 16)
-    values.store(values.pointer(op.operands[0]), Data(source.type, source.load(values.builder)))
+    copy(values.builder, values.pointer(op.operands[0]), values.pointer(op.operands[1]))
 
 
 def _index(values: Values, id: int, *, may_go_back: bool) -> Scalar:

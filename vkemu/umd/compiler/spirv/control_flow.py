@@ -10,6 +10,7 @@ from functools import reduce
 from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar, words
 from vkemu.umd.compiler.ir import Block
+from vkemu.umd.compiler.spirv.copies import with_copies_joined
 from vkemu.umd.compiler.spirv.instructions import translate_instruction
 from vkemu.umd.compiler.spirv.module import Function, Op
 from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
@@ -104,7 +105,7 @@ class Call:
         if any(op.name == "LoopMerge" for op in ops):
             builder.jump(self.headers.setdefault(label, Block()))
             builder.start(self.headers[label])
-        for op in ops[:-1]:
+        for op in with_copies_joined(self.values, self.function, ops[:-1]):
             with blaming(op):
                 if op.name == "Phi":
                     self.values.define(op, self._phi_variable(op).load(builder))

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,6 +76,11 @@ class EntryPoint(NamedTuple):
 class Function:
     parameters: list[int] = field(default_factory=list)
     blocks: dict[int, list[Op]] = field(default_factory=dict)
+
+    @cached_property
+    def mentions(self) -> Counter[int]:
+        """How often each id is an operand, or more, since literals other than line numbers count too."""
+        return Counter(id for ops in self.blocks.values() for op in ops if op.name != "Line" for id in op.operands)
 
 
 class Module:
