@@ -68,7 +68,7 @@ def compile_glsl_text(
     first = re.search(r"^ERROR: (?:(.*?):(\d+): (?:'' : +)?)?(.*(?:\n +\S.*)*)", messages, re.MULTILINE)
     file, line, problem = first.groups() if first else (None, None, messages)
     problem, main = " ".join(problem.split()), next(iter(files))
-    if file is None:  # Such as a function with no body, which only linking finds.
+    if file is None or line is None:  # Such as a function with no body, which only linking finds.
         raise InputError(f"{origin}:{first_line}: {problem}")
     file = file.removeprefix("./")
     if file in (main, "0"):

@@ -33,11 +33,11 @@ class MemoryPointer(Pointer):
         stride, layout = self.layout.elements(self.type)
         if self.space == "buffer" and stride:  # A wild index must not wrap back into the buffer.
             index = builder.umin(index, MAX_RESOURCE_BYTES // stride + 1)
-        offset = self.advance(builder, index, stride).offset
+        place = self.advance(builder, index, stride).offset
         is_near = isinstance(low := words(index)[0], Constant) and low.bits < self.type.length
         if self.space == "buffer" and not (is_near or self._is_near_start):  # Nor must the sum of several.
-            offset = builder.umin(builder.umax(offset, self.offset), MAX_RESOURCE_BYTES + 1)
-        return replace(self, type=self.type.element, offset=offset, layout=layout)
+            place = builder.umin(builder.umax(place, self.offset), MAX_RESOURCE_BYTES + 1)
+        return replace(self, type=self.type.element, offset=place, layout=layout)
 
     @property
     def _is_near_start(self) -> bool:
