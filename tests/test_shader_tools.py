@@ -239,3 +239,16 @@ def test_the_shader_that_stops_a_listing_is_named(squares):
     squares.with_name("cut.spv").write_bytes(spirv("lit.frag").read_bytes()[:1000])
     result = run_cli("compile", squares.name, "cut.spv", "--emit", "stats", cwd=squares.parent)
     assert result.stderr.startswith("ERROR: cut.spv: bad SPIR-V at word")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.comp", SQUARES.replace("binding = 0", "set = 8, binding = 0"), "descriptor set 8"),
+        ("a.vkasm", ".push_bytes 260\nend", "260 bytes of push constants: the limit is 256"),
+    ],
+)
+def test_a_shader_that_no_layout_could_hold_is_refused(glsl, tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(vk.UnsupportedError, match=message):
+        Explorer(shaders.CompilerSettings(PROFILE, None), None, None).show(tmp_path / name, "isa", None)

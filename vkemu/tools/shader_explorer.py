@@ -5,11 +5,12 @@ from pathlib import Path
 
 from vkemu.errors import InputError, UnsupportedError
 from vkemu.files import read_bytes, read_text
+from vkemu.hw.spec.limits import USER_DATA_WORDS
 from vkemu.tools.glsl import STAGE_SUFFIXES, assemble_spirv, compile_glsl, glsl_files
 from vkemu.umd.compiler.assembly import assemble, disassemble
 from vkemu.umd.compiler.driver import compile_shader
 from vkemu.umd.compiler.emit import CompiledShader
-from vkemu.umd.compiler.interface import with_halves_combined
+from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD, MAX_DESCRIPTOR_SETS, Interface, with_halves_combined
 from vkemu.umd.compiler.ir import Shader
 from vkemu.umd.compiler.machine import Code
 from vkemu.umd.compiler.printer import format_shader
@@ -22,6 +23,14 @@ from vkemu.umd.shaders import CompilerSettings, SpirvEntryPoint
 _LAST_SSA_PASS = "hold_loop_values"
 
 
+def _check_bindable(interface: Interface) -> None:
+    """No pipeline layout could hold more, so the shader must not seem to be ready."""
+    if (last := max((each.set for each in interface.resources), default=0)) >= MAX_DESCRIPTOR_SETS:
+        raise UnsupportedError(f"descriptor set {last}: the sets are 0 to {MAX_DESCRIPTOR_SETS - 1}")
+    if interface.push_constant_size > (most := 4 * (USER_DATA_WORDS - FIRST_PUSH_CONSTANT_WORD)):
+        raise UnsupportedError(f"{interface.push_constant_size} bytes of push constants: the limit is {most}")
+
+
 @dataclass(frozen=True)
 class Explorer:
     settings: CompilerSettings
@@ -32,7 +41,9 @@ class Explorer:
         if path.suffix.lower() == ".vkasm":
             if emit == "ir":
                 raise InputError(f"{path} is assembly, so it has no IR")
-            return f"; {path}\n{self._describe(assemble(read_text(path)), emit)}"
+            assembled = assemble(read_text(path))
+            _check_bindable(assembled.interface)
+            return f"; {path}\n{self._describe(assembled, emit)}"
         module = self._module(path)
         entries = [each for each in module.entry_points if self.entry_name in (None, each.name)]
         if not entries:
@@ -60,6 +71,7 @@ class Explorer:
                 dumps.append(f"; after {name}\n{format_shader(state)}\n")
 
         shader, settings = translate(module, STAGES[entry.model], entry.name), self.settings
+        _check_bindable(shader.interface)
         placements = inferred_placements(with_halves_combined(shader.interface.resources))
         compiled = compile_shader(shader, placements, settings.profile, optimise=settings.optimise, after_pass=dump)
         if settings.cache:
