@@ -18,7 +18,7 @@ from vkemu.umd.compiler.spirv.entry_point import STAGES, translate
 from vkemu.umd.compiler.spirv.module import MAX_MODULE_BYTES, EntryPoint, Module
 from vkemu.umd.compiler.statistics import statistics
 from vkemu.umd.descriptors import inferred_placements
-from vkemu.umd.shaders import CompilerSettings, SpirvEntryPoint
+from vkemu.umd.shaders import CompilerSettings, SpirvEntryPoint, encode_binary
 
 _LAST_SSA_PASS = "hold_loop_values"
 
@@ -81,6 +81,7 @@ class Explorer:
         return "\n".join(dumps if after == "all" else dumps[-1:]) or self._describe(compiled, emit)
 
     def _describe(self, compiled: CompiledShader, emit: str) -> str:
+        encode_binary(compiled)  # It refuses one that no device would take.
         if emit == "isa":
             return disassemble(compiled)
         return "".join(

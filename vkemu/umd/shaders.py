@@ -46,7 +46,7 @@ class Assembled:
         return self.compiled.interface
 
     def binary(self, placements: Placements) -> bytes:
-        return _encode(self.compiled)
+        return encode_binary(self.compiled)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +80,7 @@ class SpirvEntryPoint:
         profile = self._settings.profile
         used = [placements[each.set, each.binding] for each in self.interface.resources]
         limits = profile.scalar_registers, profile.vector_registers, profile.simd_registers, profile.simds_per_core
-        return self._cached((used, limits, self._settings.optimise), lambda: _encode(build()))
+        return self._cached((used, limits, self._settings.optimise), lambda: encode_binary(build()))
 
     @cached_property
     def _shader(self) -> Shader:
@@ -100,7 +100,7 @@ def _compiler_version() -> bytes:
     return disk_cache.source_digest(__name__) + hashlib.sha256(GRAMMAR.read_text("utf-8").encode()).digest()
 
 
-def _encode(compiled: CompiledShader) -> bytes:
+def encode_binary(compiled: CompiledShader) -> bytes:
     if len(binary := compiled.program.encode()) > MAX_SHADER_BYTES:
         raise UnsupportedError(f"shader binaries larger than {MAX_SHADER_BYTES} bytes")
     return binary

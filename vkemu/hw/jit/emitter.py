@@ -41,6 +41,12 @@ class Emitter:
         self._declarations[name] = f"{name} = private constant [{len(elements)} x {type}] [{items}]"
         return name
 
+    def data(self, content: bytes) -> str:
+        """Returns the name of constant bytes. LLVM reads them far faster as a string than as a `table`."""
+        name, text = f"@t{next(self._numbers)}", content.hex(" ").replace(" ", "\\")
+        self._declarations[name] = f'{name} = private constant [{len(content)} x i8] c"\\{text}", align 16'
+        return name
+
     def close(self, terminator: str) -> None:
         """End the current block, unless something has ended it already."""
         if not self.block.is_closed:

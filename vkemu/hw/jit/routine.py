@@ -150,6 +150,11 @@ class Routine:
         pointer = self.builder.compute(f"getelementptr {type}, ptr {name}, {index.to(U32).to(I64)}")
         return index.like(f"load {type}, ptr {pointer}", kind)
 
+    def embed(self, content: bytes) -> Value:
+        """The address of a read-only copy, which any block may use. It must not be empty."""
+        address = self.builder.compute(f"ptrtoint ptr {self.builder.data(content)} to i64", self.builder.entry)
+        return Value(self.builder, address, I64)
+
     def variable(self, initial: Value) -> Variable:
         variable = self.register(initial.kind, initial.width)
         variable.set(initial)

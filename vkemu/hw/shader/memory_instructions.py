@@ -1,6 +1,7 @@
 """The instructions that reach memory or the texture unit, as host code. A method has its instruction's name."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Kind, Value
 from vkemu.hw.jit.routine import Reference, Routine, Variable, gather, load, scatter, store
@@ -9,6 +10,8 @@ from vkemu.hw.spec.binary import File, Instruction
 from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
 from vkemu.hw.spec.immediates import System, Texture
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, WAVE_LANES
+
+_LONGEST_LOAD = 16
 
 
 def _cache_index(handle: Value) -> Value:
@@ -24,9 +27,17 @@ def _kind(instruction: Instruction) -> Kind:
     return Kind(8 * (instruction.immediate or 4))
 
 
+def _load_from_host(instruction: Instruction, base: Value, offset: Value) -> list[Value]:
+    """The caller bounds the offset, for every lane."""
+    offset, kind, starts = offset.view(I32), _kind(instruction), range(0, _size(instruction), 4)
+    if offset.width == 1:
+        return [load(base + offset + start, kind).to(U32) for start in starts]
+    return [gather(base + start, offset, kind).to(U32) for start in starts]
+
+
 class MemoryInstructions:
-    def __init__(self, routine: Routine, core: Reference, exec_mask: Variable) -> None:
-        self._routine, self._core, self._exec = routine, core, exec_mask
+    def __init__(self, routine: Routine, core: Reference, exec_mask: Variable, constants: bytes) -> None:
+        self._routine, self._core, self._exec, self._constants = routine, core, exec_mask, constants
 
     def load_buffer(self, instruction: Instruction, handle: Value, offset: Value) -> list[Value]:
         routine, core, size = self._routine, self._core, _size(instruction)
@@ -57,11 +68,10 @@ class MemoryInstructions:
         )
 
     def load_shared(self, instruction: Instruction, address: Value) -> list[Value]:
-        base, offset, kind = self._core.shared.host, (address & MAX_SHARED_BYTES - 1).view(I32), _kind(instruction)
-        starts = range(0, _size(instruction), 4)
-        if offset.width == 1:
-            return [load(base + offset + start, kind).to(U32) for start in starts]
-        return [gather(base + start, offset, kind).to(U32) for start in starts]
+        return _load_from_host(instruction, self._core.shared.host, address & MAX_SHARED_BYTES - 1)
+
+    def load_constant(self, instruction: Instruction, address: Value) -> list[Value]:
+        return _load_from_host(instruction, self._constant_data, address.minimum(len(self._constants)))
 
     def store_shared(self, instruction: Instruction, address: Value, value: Value) -> None:
         offsets, value = (address & MAX_SHARED_BYTES - 1).view(I32).spread(WAVE_LANES), value.spread(WAVE_LANES)
@@ -123,6 +133,11 @@ class MemoryInstructions:
         """Helper lanes store nothing."""
         live: Value = self._core.system[System.LIVE]
         return self._exec.get() & live
+
+    @cached_property
+    def _constant_data(self) -> Value:
+        """Zeros follow it, for the loads that are out of range."""
+        return self._routine.embed(self._constants + bytes(_LONGEST_LOAD))
 
     @property
     def _scratch(self) -> Value:

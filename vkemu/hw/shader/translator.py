@@ -45,7 +45,7 @@ class _Translator:
         self.unsaved: dict[Operand, Value] = {}  # What the current block has written, and its variables lack.
         exec_changes = any(EXEC in each.destinations for each in instructions)
         self.lanes = LaneInstructions(routine, self.core, self.exec, exec_changes=exec_changes)
-        self.memory = MemoryInstructions(routine, self.core, self.exec)
+        self.memory = MemoryInstructions(routine, self.core, self.exec, program.constants)
 
         self.resumes = [index + 1 for index, each in enumerate(instructions) if each.opcode.name == "barrier"]
         self.live = live_registers(instructions) if self.resumes else []

@@ -1,4 +1,4 @@
-"""Shader binaries: a header, then instructions made of 32-bit words.
+"""Shader binaries: a header, then instructions made of 32-bit words, then constant data. An instruction is:
 
     word 0      | 31..16 immediate | 15..12 destination count | 11..0 opcode |
     then        16 bits for each destination and source, padded to a whole word
@@ -6,6 +6,8 @@
 
 An operand's high byte is its `File`, and its low byte the register's number. A branch target is a
 literal that counts instructions from the first.
+
+The constant data is whole words, and the header gives its size. Only `load_constant` reads it.
 """
 
 import struct
@@ -65,6 +67,7 @@ class ShaderHeader(Struct):
     workgroup_lanes: U32
     shared_bytes: U32
     scratch_words: U32
+    constant_bytes: U32 = 0  # The last so many of the binary are data.
 
 
 class File(IntEnum):
@@ -125,11 +128,12 @@ class Instruction:
 class Program:
     header: ShaderHeader
     instructions: tuple[Instruction, ...]
+    constants: bytes = b""
 
     def encode(self) -> bytes:
         code = b"".join(instruction.encode() for instruction in self.instructions)
-        header = ShaderHeader(**{**vars(self.header), "magic": MAGIC, "size": ShaderHeader.SIZE + len(code)})
-        return header.encode() + code
+        sizes = {"size": ShaderHeader.SIZE + len(code) + len(self.constants), "constant_bytes": len(self.constants)}
+        return ShaderHeader(**{**vars(self.header), "magic": MAGIC, **sizes}).encode() + code + self.constants
 
     @staticmethod
     def decode(binary: bytes) -> "Program":
@@ -137,14 +141,16 @@ class Program:
         header = ShaderHeader.decode(binary)
         if header.magic != MAGIC or header.size != len(binary):
             raise ValueError("byte 0: not a shader header")
-        instructions, offset = [], ShaderHeader.SIZE
-        while offset < len(binary):
+        if header.constant_bytes > len(binary) - ShaderHeader.SIZE:
+            raise ValueError(f"byte 0: the binary has no room for {header.constant_bytes} bytes of constant data")
+        code, instructions, offset = binary[: len(binary) - header.constant_bytes], [], ShaderHeader.SIZE
+        while offset < len(code):
             try:
-                instruction, offset = _decode_instruction(binary, offset)
+                instruction, offset = _decode_instruction(code, offset)
             except (struct.error, ValueError) as error:
                 raise ValueError(f"byte {offset}: {error}") from None
             instructions.append(instruction)
-        return Program(header, tuple(instructions))
+        return Program(header, tuple(instructions), binary[len(code) :])
 
 
 def _decode_instruction(binary: bytes, offset: int) -> tuple[Instruction, int]:

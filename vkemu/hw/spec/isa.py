@@ -207,4 +207,7 @@ _declare(0x96, "sample_gradient", "uufffffuffffff>uuuu", Pipe.TEXTURE,
          immediates=names.GRADIENT_SAMPLINGS, **_VECTOR)
 _declare(0x97, "load_attachment", "uiii>uuuu", Pipe.TEXTURE,
          "read sample d of pixel b, c of input attachment a, in the layer being drawn", **_VECTOR)
+
+_declare(0x98, "load_constant", "u>uuuu", Pipe.MEMORY, "read at byte a of the binary's constant data; zero outside it",
+         **_LOAD)
 # fmt: on

@@ -1,7 +1,7 @@
 """What makes a decoded binary legal. The hardware translates nothing else, and the assembler writes nothing else."""
 
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE, File, Instruction, Program, Stage
-from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, MAX_WORKGROUP_LANES
+from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHADER_BYTES, MAX_SHARED_BYTES, MAX_WORKGROUP_LANES
 from vkemu.hw.spec.opcode import Lanes, Pipe
 
 _STAGES = {"discard": Stage.FRAGMENT, "barrier": Stage.COMPUTE}
@@ -14,6 +14,8 @@ def verify(program: Program) -> None:
         raise ValueError("the header asks for more registers than there are")
     if header.shared_bytes > MAX_SHARED_BYTES or header.scratch_words > MAX_SCRATCH_WORDS:
         raise ValueError(f"the limits are {MAX_SHARED_BYTES} shared bytes and {MAX_SCRATCH_WORDS} scratch words")
+    if len(program.constants) % 4 or len(program.constants) > MAX_SHADER_BYTES:
+        raise ValueError(f"the constant data must be whole words, and fit a binary of {MAX_SHADER_BYTES} bytes")
     if header.stage is Stage.COMPUTE and not 1 <= header.workgroup_lanes <= MAX_WORKGROUP_LANES:
         raise ValueError(f"a workgroup has from 1 to {MAX_WORKGROUP_LANES} lanes")
     if not program.instructions or program.instructions[-1].opcode.name not in ("end", "jump"):
@@ -45,6 +47,8 @@ def problem(program: Program, instruction: Instruction) -> str | None:
         must_be_scalar = instruction.sources[:1]
     if any(source.file is File.VECTOR for source in must_be_scalar):
         return "the scalar unit cannot read a vector register"
+    if opcode.name == "load_constant" and not program.constants:
+        return "the binary has no constant data"
     if _STAGES.get(opcode.name, header.stage) is not header.stage:
         return f"only a {_STAGES[opcode.name].name.lower()} shader can do that"
     if instruction.target is not None and (

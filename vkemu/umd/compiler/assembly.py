@@ -17,6 +17,7 @@ from vkemu.umd.vk import DescriptorType
 
 _FLAGS = ("early_tests", "per_sample", "dual_source")
 _KINDS = ("float", "int", "uint", "integer")
+_BYTES_PER_LINE = 32
 _SPELLINGS = {name: {text: value for value, text in opcode.immediates.items()} for name, opcode in OPCODES.items()}
 
 
@@ -28,7 +29,15 @@ def disassemble(compiled: CompiledShader) -> str:
             lines.append("; " + " ".join(f"{line.file}:{line.number}  {line.text}".splitlines()).rstrip())
             shown = line
         lines.append(f"{f'L{index}:' if index in targets else '':<7} {instruction}")
+    if compiled.program.constants:
+        lines += ["", *_constant_lines(compiled.program.constants)]
     return "\n".join(lines) + "\n"
+
+
+def _constant_lines(data: bytes) -> Iterator[str]:
+    for start in range(0, len(data), _BYTES_PER_LINE):
+        words = np.frombuffer(data[start : start + _BYTES_PER_LINE], "<u4").tolist()
+        yield f".constants {' '.join(f'{word:#010x}' for word in words)}  ; byte {start}"
 
 
 def _directives(compiled: CompiledShader) -> Iterator[str]:
@@ -97,6 +106,11 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
             interface.workgroup_size = x, y, z
         case "shared_bytes" | "scratch_words", [size]:
             setattr(shader, name, size)
+        case "constants", _ if words:
+            for operand in (_parse_operand(word, {}) for word in words):
+                if operand.file is not File.LITERAL:
+                    raise ValueError
+                shader.constants += operand.value.to_bytes(4, "little")
         case "push_bytes", [size]:
             interface.push_constant_size = size
         case "clip_distances" | "cull_distances", [count]:

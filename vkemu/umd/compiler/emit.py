@@ -41,6 +41,8 @@ def emit(shader: Shader, code: Code) -> CompiledShader:
         )
         for each in kept
     ]
+    if not any(each.op == "load_constant" for each in kept):
+        shader.constants.clear()
     return CompiledShader(make_program(shader, instructions), shader.interface, [each.line for each in kept])
 
 
@@ -93,5 +95,6 @@ def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program
         workgroup_lanes=math.prod(interface.workgroup_size),
         shared_bytes=shader.shared_bytes,
         scratch_words=shader.scratch_words,
+        constant_bytes=len(shader.constants),
     )
-    return Program(header, tuple(instructions))
+    return Program(header, tuple(instructions), bytes(shader.constants))

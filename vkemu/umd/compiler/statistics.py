@@ -26,7 +26,8 @@ def statistics(program: Program, profile: Profile) -> dict[str, float | str]:
     waves, limit = occupancy(program, profile)
     return {
         "instructions": len(names),
-        "code_bytes": len(program.encode()),
+        "code_bytes": len(program.encode()) - len(program.constants),
+        "constant_bytes": len(program.constants),
         "scalar_registers": header.scalar_registers,
         "vector_registers": header.vector_registers,
         "spills": names.count("spill"),

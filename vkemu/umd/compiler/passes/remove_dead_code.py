@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from vkemu.umd.compiler.ir import HAS_EFFECT, Operand, Shader, Value
 
-_SHORTENED = ("load_buffer", "load_global", "load_shared")
+_SHORTENED = ("load_buffer", "load_global", "load_shared", "load_constant")
 
 
 def remove_dead_code(shader: Shader) -> bool:

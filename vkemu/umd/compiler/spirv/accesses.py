@@ -36,12 +36,13 @@ def _load(values: Values, op: Op) -> Sequence[Scalar]:
 
 
 def _store(values: Values, op: Op) -> None:
-    if op.operands[0] not in values.usage.tables:  # A table is filled once, at the start.
+    if not values.is_table(op.operands[0]):
         values.store(values.pointer(op.operands[0]), values.data(op.operands[1]))
 
 
 def _copy_memory(values: Values, op: Op) -> None:
-    copy(values.builder, values.pointer(op.operands[0]), values.pointer(op.operands[1]))
+    if not values.is_table(op.operands[0]):
+        copy(values.builder, values.pointer(op.operands[0]), values.pointer(op.operands[1]))
 
 
 def _index(values: Values, id: int, *, may_go_back: bool) -> Scalar:

@@ -105,7 +105,7 @@ class Call:
         if any(op.name == "LoopMerge" for op in ops):
             builder.jump(self.headers.setdefault(label, Block()))
             builder.start(self.headers[label])
-        for op in with_copies_joined(self.values, self.function, ops[:-1]):
+        for op in with_copies_joined(self.values.known, self.function, ops[:-1]):
             with blaming(op):
                 if op.name == "Phi":
                     self.values.define(op, self._phi_variable(op).load(builder))

@@ -1,6 +1,6 @@
 """Copies large arrays in a loop. GLSL passes them by value, and as values they would fill the registers and spill."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from vkemu.umd.compiler.builder import Builder, words
 from vkemu.umd.compiler.ir import Block, Constant
@@ -9,19 +9,18 @@ from vkemu.umd.compiler.spirv.memory import MemoryPointer
 from vkemu.umd.compiler.spirv.module import Function, Op
 from vkemu.umd.compiler.spirv.pointers import Pointer
 from vkemu.umd.compiler.spirv.types import Type
-from vkemu.umd.compiler.spirv.values import Values
 
-_MOST_SCALARS_UNROLLED = 64
+MOST_SCALARS_UNROLLED = 64
 # What may come between the load and the store. None of it writes memory.
 _FIND_THE_TARGET = frozenset({"Line", "NoLine", "Load", "AccessChain", "InBoundsAccessChain", *BY_COMPONENT})
 
 
-def with_copies_joined(values: Values, function: Function, ops: Sequence[Op]) -> Iterator[Op]:
+def with_copies_joined(known: Mapping[int, object], function: Function, ops: Sequence[Op]) -> Iterator[Op]:
     """A block's instructions, in which a large load that goes straight to a store is an OpCopyMemory."""
     held: list[Op] = []  # The load, and any OpCopyLogical of it.
     for op in ops:
-        type = values.known.get(op.type)
-        is_large = isinstance(type, Type) and type.size > _MOST_SCALARS_UNROLLED
+        type = known.get(op.type)
+        is_large = isinstance(type, Type) and type.size > MOST_SCALARS_UNROLLED
         if (
             held
             and op.name in _FIND_THE_TARGET
@@ -46,7 +45,7 @@ def with_copies_joined(values: Values, function: Function, ops: Sequence[Op]) ->
 
 def copy(b: Builder, target: Pointer, source: Pointer) -> None:
     type = source.type
-    if not (type.size > _MOST_SCALARS_UNROLLED and _can_copy_in_parts(target, source)):
+    if not (type.size > MOST_SCALARS_UNROLLED and _can_copy_in_parts(target, source)):
         b.spend(len(type.leaves) // 16)
         if not target.type.matches(type):
             raise ValueError(f"it puts a {type} where a {target.type} belongs")

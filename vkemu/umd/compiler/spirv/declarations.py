@@ -10,7 +10,7 @@ from vkemu.umd.compiler.builder import Pair, Scalar, from_words
 from vkemu.umd.compiler.ir import TRUE, ZERO
 from vkemu.umd.compiler.spirv.instructions import translate_instruction
 from vkemu.umd.compiler.spirv.module import Op, enumerant
-from vkemu.umd.compiler.spirv.types import ImageTraits, Type
+from vkemu.umd.compiler.spirv.types import MAX_SCALARS, Data, ImageTraits, Type
 from vkemu.umd.compiler.spirv.values import Values
 
 MAX_TYPE_DEPTH = 64
@@ -33,12 +33,18 @@ def declare(values: Values, op: Op, specialization: Specialization) -> None:
         storage = enumerant("StorageClass", op.operands[0])
         # A fragment shader may read what the vertex shader only declares.
         is_varying = (storage, values.builder.shader.stage) == ("Output", Stage.VERTEX) and _has_location(values, op)
-        if op.result in values.usage.mentioned and (storage == "Private" or is_varying or len(op.operands) > 1):
+        is_early = storage == "Private" or is_varying or len(op.operands) > 1
+        if is_early and op.result in values.usage.mentioned and op.result not in values.usage.sources:
             values.pointer(op.result)
     elif op.name == "SpecConstantOp":
         translate_instruction(
             values, op._replace(name=enumerant("Op", op.operands[0]).split()[0], operands=op.operands[1:])
         )
+    elif op.name.endswith("ConstantComposite") and (type := values.type(op.type)).size > MAX_SCALARS:
+        # It is too large to compute with, but it may fill a table.
+        values.known[op.result] = data = Data(type, _make_constant(values, op, None))
+        if len(data.scalars) != type.size:
+            raise ValueError(f"it does not give a {type}")
     else:
         identifier = values.module.decorations[op.result, None].get("SpecId")
         values.define(op, _make_constant(values, op, specialization.get(identifier[0]) if identifier else None))
@@ -105,7 +111,7 @@ def _make_constant(values: Values, op: Op, given: float | bytes | None) -> list[
             chosen = name == "ConstantTrue" if given is None else any(given) if isinstance(given, bytes) else given
             return [TRUE if chosen else ZERO]
         case "ConstantComposite":
-            values.builder.spend(sum(len(values.data(id).scalars) for id in op.operands) // 16)
+            values.builder.spend(sum(len(values.data(id).scalars) for id in op.operands) // 32)
             return [scalar for id in op.operands for scalar in values.data(id).scalars]
         case "ConstantNull" | "Undef":
             return type.zeros()

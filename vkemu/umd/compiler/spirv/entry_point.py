@@ -10,6 +10,7 @@ from vkemu.umd.compiler.ir import WRITES_MEMORY, Block, Constant, Shader
 from vkemu.umd.compiler.spirv.capabilities import CAPABILITIES
 from vkemu.umd.compiler.spirv.control_flow import Call, blaming
 from vkemu.umd.compiler.spirv.declarations import Specialization, declare
+from vkemu.umd.compiler.spirv.instructions import translate_instruction
 from vkemu.umd.compiler.spirv.module import EntryPoint, Function, Module, enumerant
 from vkemu.umd.compiler.spirv.usage import Usage, inlined_size
 from vkemu.umd.compiler.spirv.values import Values
@@ -29,8 +30,7 @@ def translate(module: Module, stage: Stage, name: str, specialization: Specializ
     if stage is Stage.COMPUTE:
         with blaming(entry.op):
             shader.interface.workgroup_size = _workgroup_size(values, module.modes[entry.function])
-    with blaming(entry.op):
-        values.fill_tables()
+    _declare_tables(values)
     if values.variables.zeroes_shared_memory:
         values.variables.zero_shared_memory()
     Call(values, module.functions[entry.function], end, None, depth=0).run([])
@@ -59,6 +59,16 @@ def _find(module: Module, stage: Stage, name: str) -> EntryPoint:
     if inlined_size(module, entry.function) > MAX_INSTRUCTIONS:
         raise UnsupportedError(f"shaders of more than {MAX_INSTRUCTIONS} instructions, once inlined")
     return entry
+
+
+def _declare_tables(values: Values) -> None:
+    """Private ones have waited until now, because what they hold may be declared after them."""
+    for op in values.usage.constructed:
+        with blaming(op):
+            translate_instruction(values, op)
+    for op in [op for id, op in values.unallocated.items() if id in values.usage.sources]:
+        with blaming(op):
+            values.pointer(op.result)
 
 
 def _workgroup_size(values: Values, modes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:

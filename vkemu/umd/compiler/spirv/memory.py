@@ -18,7 +18,7 @@ from vkemu.umd.vk import DescriptorType
 
 @dataclass(frozen=True)
 class MemoryPointer(Pointer):
-    """`space` is push, scratch, or the end of an instruction's name: buffer, shared or global."""
+    """`space` is push, scratch, or the end of an instruction's name: buffer, shared, global or constant."""
 
     space: str
     offset: Scalar  # In bytes. In global space it is the address, a pair.
@@ -84,7 +84,7 @@ class MemoryPointer(Pointer):
         return from_words(builder.emit("atomic", *place, *operands, results=self.type.words, immediate=immediate))
 
     def as_scalar(self, builder: Builder) -> Scalar:
-        if self.space in ("push", "scratch"):
+        if self.space in ("push", "scratch", "constant"):
             return super().as_scalar(builder)
         handle = TRUE if self.space == "shared" else words(self.handle)[0]  # Only the null pointer has zero there.
         return self.offset if self.space == "global" else Pair(words(self.offset)[0], handle)

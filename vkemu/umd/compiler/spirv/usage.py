@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vkemu.umd.compiler.spirv.module import EntryPoint, Module, Op
+from vkemu.umd.compiler.spirv.module import EntryPoint, Module, Op, enumerant
 
 MAX_CALL_DEPTH = 64
 _CHAINS = ("AccessChain", "InBoundsAccessChain", "CopyObject")
@@ -32,30 +32,80 @@ class Usage:
         self.mentioned = set(entry.op.text(2)[1])
         self.dynamic: set[int] = set()  # May be indexed by something other than a constant.
         constants = {op.result for op in module.declarations if op.name != "Variable"}
+        self.constructed: list[Op] = []  # Constants made in a function, as glslang does from specialisation constants.
         roots: dict[int, int] = {}
-        stored: dict[int, set[int]] = {}  # For each local variable, the ids put in it whole; 0 for any other write.
+        writes = _Writes(module, constants)
         for op in _reachable(module, entry.function):
             takes_any = op.name.startswith(_TAKES_POINTERS) and op.name != "SelectionMerge"
             pointers = [
                 roots.get(id, id) for id in op.operands[_POINTER_OPERANDS.get(op.name, slice(None if takes_any else 0))]
             ]
             self.mentioned.update(pointers)
-            if op.name == "Variable":
-                stored[op.result] = set(op.operands[1:])
+            if op.name == "CompositeConstruct" and constants.issuperset(op.operands):
+                constants.add(op.result)
+                self.constructed.append(op)
             elif op.name in _CHAINS:
                 roots[op.result] = pointers[0]
                 if not constants.issuperset(op.operands[1:]):
                     self.dynamic.add(pointers[0])
-            elif op.name == "Store" and op.operands[0] in stored:
-                stored[op.operands[0]].add(op.operands[1])
-            elif op.name != "Load":
-                for variable in stored.keys() & pointers:
-                    stored[variable].add(0)
+            else:
+                writes.note(op, pointers)
                 self.dynamic.update(pointers if op.name == "FunctionCall" else ())
-        # Lookup tables: glslang copies a constant array into a new variable each time that it is indexed.
-        self.tables = {
-            id: min(ids) for id, ids in stored.items() if len(ids) == 1 and ids <= constants and id in self.dynamic
+        # The variables that may be lookup tables, and the one constant or parameter that each ever holds.
+        self.sources = {id: source for id, source in writes.only_sources().items() if id in self.mentioned}
+
+
+class _Writes:
+    """What goes into each variable. glslang copies a constant array into a new one each time that it is indexed."""
+
+    def __init__(self, module: Module, constants: set[int]) -> None:
+        self._module, self._constants = module, constants
+        # For each variable, the ids put in it whole. A pointer stands for what it points to.
+        self._stored = {
+            op.result: set(op.operands[1:])
+            for op in module.declarations
+            if op.name == "Variable" and enumerant("StorageClass", op.operands[0]) == "Private"
         }
+        self._private = set(self._stored)
+        self._loaded_from: dict[int, int] = {}
+        self._changed: set[int] = set()  # Variables and parameters that may be written in any other way.
+        self._arguments: dict[int, list[int]] = {}  # By parameter.
+
+    def note(self, op: Op, pointers: list[int]) -> None:
+        if op.name == "Variable":
+            self._stored[op.result] = set(op.operands[1:])
+        elif op.name == "Load":
+            self._loaded_from[op.result] = op.operands[0]
+        elif op.name in ("Store", "CopyMemory") and op.operands[0] in self._stored:
+            self._stored[op.operands[0]].add(self._loaded_from.get(op.operands[1], op.operands[1]))
+        elif op.name == "FunctionCall" and (callee := self._module.functions.get(op.operands[0])):
+            for parameter, argument in zip(callee.parameters, pointers[1:], strict=False):
+                self._arguments.setdefault(parameter, []).append(argument)
+        else:
+            self._changed.update(pointers[:1] if op.name == "CopyMemory" else pointers)
+
+    def only_sources(self) -> dict[int, int]:
+        """Until its one source is stored in it, a variable is undefined, so it may as well hold that all along."""
+        pending = list(self._changed)
+        while pending:
+            arguments = self._arguments.pop(pending.pop(), [])
+            self._changed.update(arguments)
+            pending += arguments
+        copies: dict[int, list[int]] = {}
+        for variable, ids in self._stored.items():
+            if len(ids) == 1 and variable not in self._changed:
+                copies.setdefault(min(ids), []).append(variable)
+        sources: dict[int, int] = {}
+        parameters = {id for function in self._module.functions.values() for id in function.parameters}
+        for source in copies.keys() & (self._constants | parameters):
+            pending = [source]
+            while pending:  # A private variable outlives a call, so it cannot stand for a parameter.
+                found = [
+                    id for id in copies.pop(pending.pop(), []) if source in self._constants or id not in self._private
+                ]
+                sources |= dict.fromkeys(found, source)
+                pending += found
+        return sources
 
 
 def _reachable(module: Module, function: int) -> Iterator[Op]:

@@ -5,13 +5,15 @@ from typing import TypeAlias
 
 from vkemu.umd.compiler.builder import Builder, Pair, Scalar, words
 from vkemu.umd.compiler.ir import Constant, Operand
+from vkemu.umd.compiler.spirv.copies import MOST_SCALARS_UNROLLED, copy
 from vkemu.umd.compiler.spirv.layouts import EXPLICIT, Layout
 from vkemu.umd.compiler.spirv.memory import MemoryPointer
 from vkemu.umd.compiler.spirv.module import Module, Op, enumerant
 from vkemu.umd.compiler.spirv.pointers import Pointer
+from vkemu.umd.compiler.spirv.tables import TablePointer, Tables
 from vkemu.umd.compiler.spirv.types import Data, Type
 from vkemu.umd.compiler.spirv.usage import Usage
-from vkemu.umd.compiler.spirv.variables import Variables
+from vkemu.umd.compiler.spirv.variables import MOST_WORDS_IN_REGISTERS, Variables
 
 
 class Values:
@@ -23,7 +25,7 @@ class Values:
         self.types: dict[int, Type] = {}  # Of each pointer.
         self.unallocated: dict[int, Op] = {}
         self.usage = usage
-        self._tables: dict[int, Pointer] = {}  # By the constant that each holds.
+        self._tables = Tables(builder)
         # A pointer value has no room for a matrix's stride and order, and SPIR-V forbids one that would need them.
         # They are kept by the pointer's type instead, which serves as long as all its pointers agree.
         self._layouts: dict[Type, Layout] = {}
@@ -87,17 +89,22 @@ class Values:
     def define_pointer(self, op: Op, pointer: Pointer) -> None:
         self.known[op.result], self.types[op.result] = pointer, self.type(op.type)
 
-    def fill_tables(self) -> None:
-        """One copy of each constant serves all the variables that only ever hold it."""
-        for id in sorted(set(self.usage.tables.values())):
-            self._tables[id] = self.variables.private(self.data(id).type, is_dynamic=True)
-            self.store(self._tables[id], self.data(id))
+    def is_table(self, id: int) -> bool:
+        """Whether it is a variable that holds from the start what the shader stores in it."""
+        return id in self.usage.sources and isinstance(self.anything(id), TablePointer)
+
+    def _table_for(self, variable: int, type: Type) -> TablePointer | None:
+        if variable not in self.usage.sources or type.words <= MOST_WORDS_IN_REGISTERS[True]:
+            return None
+        source = self.anything(self.usage.sources[variable])
+        table = self._tables.holding(source) if isinstance(source, Data) else source
+        return table if isinstance(table, TablePointer) and table.type.matches(type) else None
 
     def allocate(self, op: Op) -> None:
-        if op.result in self.usage.tables:
-            self.define_pointer(op, self._tables[self.usage.tables[op.result]])
-            return
         type, storage = self.type(op.type).element, enumerant("StorageClass", op.operands[0])
+        if table := self._table_for(op.result, type):
+            self.define_pointer(op, table)
+            return
         if storage in ("Function", "Private"):
             pointer = self.variables.private(type, is_dynamic=op.result in self.usage.dynamic)
         else:
@@ -118,7 +125,11 @@ class Values:
     def store(self, pointer: Pointer, data: Data) -> None:
         if not pointer.type.matches(data.type):
             raise ValueError(f"it puts a {data.type} where a {pointer.type} belongs")
-        pointer.store(self.builder, data.scalars)
+        is_long = isinstance(pointer, MemoryPointer) and data.type.size > MOST_SCALARS_UNROLLED
+        if is_long and (table := self._tables.holding(data)):
+            copy(self.builder, pointer, table)
+        else:
+            pointer.store(self.builder, data.scalars)
 
 
 # Translates one instruction, and returns its result's scalars unless it defines the result itself or has none.

@@ -16,7 +16,7 @@ from vkemu.umd.compiler.spirv.types import Decorations, Type
 from vkemu.umd.vk import DescriptorType
 
 # A private variable larger than this goes to scratch memory: soon if it is indexed dynamically, else late.
-_MOST_WORDS_IN_REGISTERS = {True: 16, False: 512}
+MOST_WORDS_IN_REGISTERS = {True: 16, False: 512}
 
 
 class Variables:
@@ -28,7 +28,7 @@ class Variables:
         self.zeroes_shared_memory = False
 
     def private(self, type: Type, *, is_dynamic: bool) -> Pointer:
-        if type.words <= _MOST_WORDS_IN_REGISTERS[is_dynamic]:
+        if type.words <= MOST_WORDS_IN_REGISTERS[is_dynamic]:
             return CellPointer.fresh(self._builder, type)
         first = self.scratch_top
         self.scratch_top += type.words
