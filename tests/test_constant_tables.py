@@ -257,3 +257,18 @@ def test_binaries_with_bad_constant_data_are_refused():
             translate(bad)
     with pytest.raises(vk.InputError, match="cannot read a vector"):
         assemble(".constants 1\nload_constant s0, v0, word\nend")
+
+
+@pytest.mark.parametrize(
+    "initialiser", ["OpConstantNull %table", "OpConstantComposite %table" + " %n3" * 100], ids=["null", "threes"]
+)
+def test_a_private_array_with_an_initialiser_may_be_written(renderer, initialiser):
+    need_program("spirv-as", "spirv-tools")
+    declarations = f"""%length = OpConstant %u4 100 %table = OpTypeArray %u4 %length %all = {initialiser}
+    %to_table = OpTypePointer Private %table %to_entry = OpTypePointer Private %u4
+    %t = OpVariable %to_table Private %all"""
+    body = """%written = OpAccessChain %to_entry %t %a OpStore %written %i
+    %read = OpAccessChain %to_entry %t %b %result = OpLoad %u4 %read"""
+    a, b = TABLE[:64] % 3 + 97, TABLE[36:] % 3 + 97
+    found = run(renderer, module(body, declarations=declarations), [a, b, b])[0]
+    assert np.array_equal(found, np.where(a == b, np.arange(64), 0 if "Null" in initialiser else 3))
