@@ -19,6 +19,7 @@ from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.packet import Header
 from vkemu.hw.spec.state import Resolve
 from vkemu.hw.spec.transfer_packets import BlitImage
+from vkemu.umd.compiler.assembly import assemble
 
 MACHINES = {
     "Apple silicon": (loader.Machine("arm64-apple-darwin23", "apple-m1"), b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01"),
@@ -50,6 +51,8 @@ def generated():
         for key in sorted((key for key in keys if key[0] is kind), key=lambda key: -len(key[1]))[:2]
     ]
     assert {kind for kind, _ in chosen} == set(RoutineKind)
+    with_data = assemble(".constants 7\nlane_index v0\nload_constant v0, v0, word\nstore_shared v0, v0, word\nend")
+    chosen.append((RoutineKind.SHADER, with_data.program.encode()))
     return [recipe.generate() for recipe in (*fixed_recipes().values(), *(routine_recipe(*key) for key in chosen))]
 
 
@@ -58,9 +61,9 @@ def test_generated_code_compiles_for_other_hosts(generated, name):
     machine, magic = MACHINES[name]
     for ir in generated:
         assert "llvm.x86" not in ir and not re.search(r"\b(fast|contract|reassoc|afn)\b", ir)
-        code = loader.compile_object(ir, machine)
-        for symbol in re.findall(r"\t(?:bl|callq|movabsq)\t\$?_*([a-z]\w*)\b(?!@)", loader.assembly(ir, machine)):
-            assert symbol in C_LIBRARY
+        code, text = loader.compile_object(ir, machine), loader.assembly(ir, machine)
+        for symbol in re.findall(r"\t(?:bl|callq|movabsq)\t\$?_*([a-z]\w*)\b(?!@)", text):
+            assert symbol in C_LIBRARY or f"\n{symbol}:" in text  # A routine's own data needs nothing from outside.
         assert code.startswith((magic, b"\x7fELF") if "Windows" in name else magic)
 
 
