@@ -283,3 +283,74 @@ def test_spirv_opt_changes_the_shader(tmp_path):
         tmp_path,
         text.replace("ATTACH doubler", "ATTACH doubler\nSHADER_OPTIMIZATION doubler\n--graphics-robust-access\nEND"),
     )
+
+
+HALVES = """#!amber
+SHADER compute reader GLSL
+#version 450
+layout(binding = 0) uniform texture2D images[2];
+layout(binding = 0) uniform sampler samplers[2];
+layout(binding = 1) buffer Found { float found[]; };
+void main() {
+    uint k = gl_WorkGroupID.x;
+    found[k] = textureLod(sampler2D(images[k], samplers[k]), vec2(0.5), 0).r;
+}
+END
+IMAGE a DATA_TYPE float DIM_2D WIDTH 2 HEIGHT 1 DATA 1 2 END
+IMAGE b DATA_TYPE float DIM_2D WIDTH 2 HEIGHT 1 DATA 10 30 END
+BUFFER found DATA_TYPE float DATA 0 0 END
+SAMPLER smooth MAG_FILTER linear
+PIPELINE compute reading
+  ATTACH reader
+  BIND BUFFER_ARRAY a b AS combined_image_sampler SAMPLER smooth DESCRIPTOR_SET 0 BINDING 0
+  BIND BUFFER found AS storage DESCRIPTOR_SET 0 BINDING 1
+END
+RUN reading 2 1 1
+EXPECT found IDX 0 EQ 1.5 20
+"""
+
+
+def test_an_image_and_a_sampler_can_be_the_halves_of_a_combined_descriptor(tmp_path, device, glsl):
+    run_text(tmp_path, HALVES)
+    shader = glsl("comp", HALVES.split("#version 450")[1].split("END")[0])
+    (inferred,) = device.create_compute_pipeline(device.create_shader_module(shader)).layout.set_layouts
+    assert inferred._shapes[0][:2] == (vk.DescriptorType.COMBINED_IMAGE_SAMPLER, 2)
+
+
+@pytest.mark.parametrize("reads", ["-a", "b - 2u", "int(b) + a + 5", "-a + 0 * c"])
+def test_an_int_and_a_uint_can_share_a_location(tmp_path, reads):
+    varyings = "layout(location = 0) flat {0} int a; layout(location = 0, component = 1) flat {0} uint b;"
+    vertex = f"""GLSL
+    #version 450
+    layout(location = 0) in vec4 position; {varyings.format("out")}
+    void main() {{ a = -7; b = 9; gl_Position = position; }}
+    END"""
+    text = SQUARE.replace("PASSTHROUGH", vertex).replace("vec4(1.0, 0.6", f"vec4(float({reads}) / 7.0, 0.6")
+    text = text.replace(
+        "out vec4 color;", f"out vec4 color; {varyings.format('in')} layout(location = 1) flat in int c;"
+    )
+    text = text.rpartition("EXPECT")[0]
+    if "c" in reads:
+        with pytest.raises(vk.ValidationError, match="location 1, but the vertex shader writes none"):
+            run_text(tmp_path, text)
+    else:
+        run_text(tmp_path, text)
+
+
+def test_a_whole_real_can_be_expected_of_an_integer(tmp_path):
+    text = "#!amber\nDEVICE_EXTENSION VK_KHR_shader_integer_dot_product\nBUFFER a DATA_TYPE int8 DATA 1 -2 END\n"
+    run_text(tmp_path, text + "EXPECT a IDX 0 EQ 1.0 -2.0")
+    with pytest.raises(ExpectationError, match=r"is -2, expected 2$"):
+        run_text(tmp_path, text + "EXPECT a IDX 0 EQ 1.0 2.0")
+
+
+@pytest.mark.parametrize(
+    ("binding", "message"),
+    [
+        ("BINDING 1", "line 10: .*'Data' needs 1 of"),
+        ("BINDING 0 DESCRIPTOR_OFFSET 256", "line 16: data is bound from byte 256, but has 32"),
+    ],
+)
+def test_a_wrong_binding_is_told_in_the_scripts_own_names(tmp_path, binding, message):
+    with pytest.raises(vk.ValidationError, match=message):
+        run_text(tmp_path, DOUBLING.replace("BINDING 0", binding))

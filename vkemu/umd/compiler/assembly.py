@@ -16,6 +16,8 @@ from vkemu.umd.compiler.ir import Shader
 from vkemu.umd.vk import DescriptorType
 
 _FLAGS = ("early_tests", "per_sample", "dual_source")
+_KINDS = ("float", "int", "uint", "integer")
+_BYTES_PER_LINE = 32
 _SPELLINGS = {name: {text: value for value, text in opcode.immediates.items()} for name, opcode in OPCODES.items()}
 
 
@@ -27,7 +29,15 @@ def disassemble(compiled: CompiledShader) -> str:
             lines.append("; " + " ".join(f"{line.file}:{line.number}  {line.text}".splitlines()).rstrip())
             shown = line
         lines.append(f"{f'L{index}:' if index in targets else '':<7} {instruction}")
+    if compiled.program.constants:
+        lines += ["", *_constant_lines(compiled.program.constants)]
     return "\n".join(lines) + "\n"
+
+
+def _constant_lines(data: bytes) -> Iterator[str]:
+    for start in range(0, len(data), _BYTES_PER_LINE):
+        words = np.frombuffer(data[start : start + _BYTES_PER_LINE], "<u4").tolist()
+        yield f".constants {' '.join(f'{word:#010x}' for word in words)}  ; byte {start}"
 
 
 def _directives(compiled: CompiledShader) -> Iterator[str]:
@@ -96,6 +106,11 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
             interface.workgroup_size = x, y, z
         case "shared_bytes" | "scratch_words", [size]:
             setattr(shader, name, size)
+        case "constants", _ if words:
+            for operand in (_parse_operand(word, {}) for word in words):
+                if operand.file is not File.LITERAL:
+                    raise ValueError
+                shader.constants += operand.value.to_bytes(4, "little")
         case "push_bytes", [size]:
             interface.push_constant_size = size
         case "clip_distances" | "cull_distances", [count]:
@@ -107,7 +122,7 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
         case "binding", [group, binding, count] if words[4:] in ((), ("written",)):
             kind = DescriptorType[words[2].upper()]
             interface.resources.append(Resource(f"binding {binding}", group, binding, kind, count, "written" in words))
-        case "input" | "output", [location] if location < MAX_LOCATIONS and words[1] in ("float", "int", "uint"):
+        case "input" | "output", [location] if location < MAX_LOCATIONS and words[1] in _KINDS:
             getattr(interface, f"{name}s")[location] = words[1]
             for word in words[2:]:
                 {"flat": interface.flat, "no_perspective": interface.no_perspective}[word].add(location)

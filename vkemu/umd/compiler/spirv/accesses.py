@@ -6,6 +6,7 @@ from vkemu.errors import UnsupportedError
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.immediates import Atomic
 from vkemu.umd.compiler.builder import Scalar, words
+from vkemu.umd.compiler.spirv.copies import copy
 from vkemu.umd.compiler.spirv.layouts import decoration
 from vkemu.umd.compiler.spirv.memory import DescriptorPointer, MemoryPointer
 from vkemu.umd.compiler.spirv.module import Op
@@ -35,14 +36,13 @@ def _load(values: Values, op: Op) -> Sequence[Scalar]:
 
 
 def _store(values: Values, op: Op) -> None:
-    if op.operands[0] not in values.usage.tables:  # A table is filled once, at the start.
+    if not values.is_table(op.operands[0]):
         values.store(values.pointer(op.operands[0]), values.data(op.operands[1]))
 
 
 def _copy_memory(values: Values, op: Op) -> None:
-    source = values.pointer(op.operands[1])
-    values.builder.spend(len(source.type.leaves) // 16)
-    values.store(values.pointer(op.operands[0]), Data(source.type, source.load(values.builder)))
+    if not values.is_table(op.operands[0]):
+        copy(values.builder, values.pointer(op.operands[0]), values.pointer(op.operands[1]))
 
 
 def _index(values: Values, id: int, *, may_go_back: bool) -> Scalar:
@@ -68,7 +68,8 @@ def _in_memory(values: Values, id: int) -> MemoryPointer:
 
 
 def _stride(pointer: MemoryPointer, type: Type) -> int:
-    return decoration(type.decorations, "ArrayStride") if pointer.layout.explicit else 4 * pointer.type.words
+    layout = pointer.layout
+    return decoration(type.decorations, "ArrayStride") if layout.explicit else layout.packed_bytes(pointer.type)
 
 
 def _access_chain(values: Values, op: Op) -> None:

@@ -9,7 +9,7 @@ from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE, MAX_RESOURCE_BYTES, Buffe
 from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, Atomic, Space
 from vkemu.umd.compiler.builder import Builder, Pair, Scalar, from_words, words
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
-from vkemu.umd.compiler.ir import TRUE, ZERO, Operand
+from vkemu.umd.compiler.ir import TRUE, ZERO, Constant, Operand
 from vkemu.umd.compiler.spirv.layouts import EXPLICIT, Layout
 from vkemu.umd.compiler.spirv.pointers import Pointer, constant_index
 from vkemu.umd.compiler.spirv.types import Type
@@ -18,7 +18,7 @@ from vkemu.umd.vk import DescriptorType
 
 @dataclass(frozen=True)
 class MemoryPointer(Pointer):
-    """`space` is push, scratch, or the end of an instruction's name: buffer, shared or global."""
+    """`space` is push, scratch, or the end of an instruction's name: buffer, shared, global or constant."""
 
     space: str
     offset: Scalar  # In bytes. In global space it is the address, a pair.
@@ -33,7 +33,15 @@ class MemoryPointer(Pointer):
         stride, layout = self.layout.elements(self.type)
         if self.space == "buffer" and stride:  # A wild index must not wrap back into the buffer.
             index = builder.umin(index, MAX_RESOURCE_BYTES // stride + 1)
-        return replace(self.advance(builder, index, stride), type=self.type.element, layout=layout)
+        place = self.advance(builder, index, stride).offset
+        is_near = isinstance(low := words(index)[0], Constant) and low.bits < self.type.length
+        if self.space == "buffer" and not (is_near or self._is_near_start):  # Nor must the sum of several.
+            place = builder.umin(builder.umax(place, self.offset), MAX_RESOURCE_BYTES + 1)
+        return replace(self, type=self.type.element, offset=place, layout=layout)
+
+    @property
+    def _is_near_start(self) -> bool:
+        return isinstance(self.offset, Constant) and self.offset.bits <= MAX_RESOURCE_BYTES // 2
 
     def advance(self, builder: Builder, count: Scalar, stride: int) -> MemoryPointer:
         count = builder.pair(count) if self.space == "global" else words(count)[0]
@@ -76,7 +84,7 @@ class MemoryPointer(Pointer):
         return from_words(builder.emit("atomic", *place, *operands, results=self.type.words, immediate=immediate))
 
     def as_scalar(self, builder: Builder) -> Scalar:
-        if self.space in ("push", "scratch"):
+        if self.space in ("push", "scratch", "constant"):
             return super().as_scalar(builder)
         handle = TRUE if self.space == "shared" else words(self.handle)[0]  # Only the null pointer has zero there.
         return self.offset if self.space == "global" else Pair(words(self.offset)[0], handle)
@@ -91,7 +99,7 @@ class MemoryPointer(Pointer):
         return builder.udiv(builder.isub(builder.umax(size, start), start), layout.elements(array)[0])
 
     def _width(self, leaf: Type) -> int:
-        return leaf.bits // 8 if leaf.bits < 32 and self.layout.explicit else 0
+        return leaf.bits // 8 if leaf.bits < 32 and not self.layout.whole_words else 0
 
     def _place(self, builder: Builder, start: int) -> list[Scalar]:
         offset = builder.iadd(self.offset, start) if start else self.offset
