@@ -95,9 +95,10 @@ def test_frames_that_preempt_each_other_between_draws_are_unchanged(share, profi
     scenes, gates = list(map(scene, devices, sizes)), [each.create_semaphore(timeline=True) for each in devices]
     for device, gate in zip(devices, gates, strict=True):
         device.queue.submit(wait=(gate, 1))
+    before = devices[0].queue._ring.submitted
     with ThreadPoolExecutor() as pool:
         frames = [pool.submit(each.render, 1) for each in scenes]
-        while any(len(each.queue._in_flight) < 2 or not each.queue._in_flight[-1][1].buffers for each in devices):
+        while [each.queue._ring.submitted for each in devices] != [before + len(scenes[0].passes)] * 2:
             time.sleep(0.001)
         with devices[0].gpu._kernel.gpu.lock:  # So that the engine sees both at once.
             for gate in gates:
