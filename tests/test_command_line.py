@@ -70,7 +70,7 @@ def test_help_loads_nothing_heavy():
         ("-o a.jpg", 2, "written as PNG"),
         ("--gpu voodoo", 2, "no GPU is named 'voodoo'"),
         ("--set memory.vram_mib=lots", 2, "must be a whole number"),
-        ("--set memory.vram_mib=4", 2, "contiguous bytes of VRAM"),
+        ("--set memory.vram_mib=4", 2, "contiguous bytes, and VRAM has"),
         ("--set shader.instruction_budget=20", 4, "hang"),
     ],
 )
