@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger("vkemu")
 _POLL_SECONDS = 0.005
+_UNLIMITED = 1 << 62
 
 
 class Engine:
@@ -47,7 +48,7 @@ class Engine:
         if self._thread is None:
             self._thread = threading.Thread(target=self._serve, name=THREAD_PREFIX + self._name, daemon=True)
             self._thread.start()
-        if self.executing and ring.priority > self.executing.priority:
+        if self.executing and ring is not self.executing and ring.priority >= self.executing.priority:
             self.workers.allow(0)
         self.wake()
 
@@ -129,7 +130,7 @@ class Engine:
                     self.workers.wipe()
                 ring.attach(self.workers)
                 self._attached, self._page_table, self._has_run = ring, ring.page_table, True
-            left = slice_end - ring.work
+            left = slice_end - ring.work if len(self.rings) > 1 else _UNLIMITED
             self.workers.allow(left if left > 0 else self._gpu.profile.time_slice)
             self.executing = ring
             return True

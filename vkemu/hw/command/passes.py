@@ -80,6 +80,14 @@ def _bound(state: DrawState, rectangle: Rectangle, area: Rectangle) -> None:
 
 
 @kernel
+def _viewport_pixels(state: DrawState, axis: int) -> tuple[int, int]:
+    """The first and the last. A NaN gives pixel 0."""
+    centre, reach, last = state.viewport.offset[axis], abs(state.viewport.scale[axis]), MAX_SURFACE_SIZE - 1.0
+    low, high = centre - reach, centre + reach
+    return int(min(low, last)) if low > 0 else 0, int(min(high, last)) if high > 0 else 0
+
+
+@kernel
 def _operate(processor: CommandProcessor, batch: Batch, header: Header) -> int:
     """Send a clear or a resolve down the pipeline, as one point for each layer."""
     state, area = processor.operation, batch.framebuffer.area
@@ -138,6 +146,8 @@ def _draw(processor: CommandProcessor, batch: Batch, header: Header) -> int:
     else:
         copy_bytes(address_of(state.draw), address_of(header), packets.Draw.SIZE)
     _bound(state, registers.scissor, batch.framebuffer.area)
+    state.visible.left, state.visible.right = _viewport_pixels(state, 0)
+    state.visible.top, state.visible.bottom = _viewport_pixels(state, 1)
     near, far = state.viewport.offset[2], state.viewport.offset[2] + state.viewport.scale[2]
     state.depth_range[0] = max(0.0, min(near, far)) if state.raster.clamp_depth else 0.0
     state.depth_range[1] = min(1.0, max(near, far)) if state.raster.clamp_depth else 1.0

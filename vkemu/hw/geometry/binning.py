@@ -55,12 +55,20 @@ def bin_chunk(chunk: Chunk, bits: int) -> None:
     words = at(address_of(header) + header.bins, BinWords).words
     zero_bytes(address_of(words), size)
     first_column, first_row = left >> bits, (top >> bits) - columns
+    end = address_of(header) + header.varyings  # Read once: for all that LLVM knows, the stores below could change it.
     for index in range(count):
-        box, word, bit = primitive_at(header, index).bounds, index >> 6, 1 << (index & 63)
-        column, row = box.left >> bits, box.top >> bits
-        while column << bits < box.right:
-            words[(column - first_column) * length + word] |= bit
+        box, word, bit = at(end - (index + 1) * Primitive.SIZE, Primitive).bounds, index >> 6, 1 << (index & 63)
+        column, row, last_column, last_row = (
+            box.left >> bits,
+            box.top >> bits,
+            box.right - 1 >> bits,
+            box.bottom - 1 >> bits,
+        )
+        words[(column - first_column) * length + word] |= bit
+        words[(row - first_row) * length + word] |= bit
+        while column < last_column:
             column += 1
-        while row << bits < box.bottom:
-            words[(row - first_row) * length + word] |= bit
+            words[(column - first_column) * length + word] |= bit
+        while row < last_row:
             row += 1
+            words[(row - first_row) * length + word] |= bit

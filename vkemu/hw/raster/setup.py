@@ -12,9 +12,8 @@ from vkemu.hw.records.draws import DrawState
 from vkemu.hw.records.geometry import Chunk, ClipVertex, Edge, Plane, Primitive, Slice
 from vkemu.hw.records.graphics import Worker
 from vkemu.hw.spec.layout import F32, I32, Struct
-from vkemu.hw.spec.limits import MAX_SURFACE_SIZE, SUBPIXEL_BITS
+from vkemu.hw.spec.limits import SUBPIXEL_BITS
 from vkemu.hw.spec.primitives import SAMPLE_REACH
-from vkemu.hw.spec.state import ViewportTransform
 
 PIXEL = 1 << SUBPIXEL_BITS
 HALF_PIXEL = PIXEL // 2
@@ -31,7 +30,7 @@ class _FloatBits(Struct):
 @kernel
 def _set_edge(edge: Edge, x0: int, y0: int, x1: int, y1: int, sign: int) -> None:
     a, b = (y0 - y1) * sign, (x1 - x0) * sign
-    is_top_or_left = (a > 0) | ((a == 0) & (b > 0))
+    is_top_or_left = 2 * a + (b > 0) > 0
     edge.a = a
     edge.b = b
     edge.c = a * (HALF_PIXEL - x0) + b * (HALF_PIXEL - y0) - 1 + is_top_or_left
@@ -44,14 +43,6 @@ def _set_plane(plane: Plane, at_0: float, at_1: float, at_2: float, shares: tupl
     plane.value = at_0 + rise_1 * shares[0] + rise_2 * shares[3]
     plane.dx = rise_1 * shares[1] + rise_2 * shares[4]
     plane.dy = rise_1 * shares[2] + rise_2 * shares[5]
-
-
-@kernel
-def _in_viewport(position: int, viewport: ViewportTransform, axis: int) -> int:
-    """The nearest pixel that can be seen. Far outside, 1/w can be so large that a plane loses its precision."""
-    reach = abs(viewport.scale[axis])
-    pixel = min(max(position / PIXEL, viewport.offset[axis] - reach), viewport.offset[axis] + reach)
-    return min(max(int(pixel), 0), MAX_SURFACE_SIZE - 1)
 
 
 @kernel
@@ -73,7 +64,9 @@ def set_up(primitive: Primitive, state: DrawState, v0: ClipVertex, v1: ClipVerte
     _set_edge(primitive.edges[2], x2, y2, x0, y0, sign)
 
     # Planes start from the primitive's own origin, so a pixel's values do not depend on who draws it.
-    origin_x, origin_y = _in_viewport(x0, state.viewport, 0), _in_viewport(y0, state.viewport, 1)
+    # It is the nearest pixel that can be seen: far outside, 1/w can be so large that a plane loses its precision.
+    origin_x = min(max(x0 >> SUBPIXEL_BITS, state.visible.left), state.visible.right)
+    origin_y = min(max(y0 >> SUBPIXEL_BITS, state.visible.top), state.visible.bottom)
     primitive.origin = origin_x | origin_y << 16
     away_x, away_y = (origin_x * PIXEL + HALF_PIXEL - x0) / PIXEL, (origin_y * PIXEL + HALF_PIXEL - y0) / PIXEL
     scale = PIXEL / area
@@ -105,8 +98,9 @@ def is_culled(state: DrawState, is_front: bool) -> bool:
 
 @kernel
 def depth_bias(worker: Worker, state: DrawState, v0: ClipVertex, v1: ClipVertex, v2: ClipVertex) -> float:
-    raster, area, step = state.raster, twice_area(v0, v1, v2), state.pipeline.depth_step
-    if (raster.bias_constant == 0 and raster.bias_slope == 0) or area == 0:
+    raster, step = state.raster, state.pipeline.depth_step
+    area = twice_area(v0, v1, v2) if raster.bias_constant != 0 or raster.bias_slope != 0 else 0
+    if area == 0:
         return 0.0
     across = (v1.z - v0.z) * (v2.y - v0.y) - (v2.z - v0.z) * (v1.y - v0.y)
     down = (v2.z - v0.z) * (v1.x - v0.x) - (v1.z - v0.z) * (v2.x - v0.x)
@@ -160,10 +154,13 @@ def keep(worker: Worker, chunk: Chunk, piece: Slice, number: int, is_front: bool
 def set_up_triangles(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     """Append the slice's visible triangles to the chunk's primitives. Returns how many came out of clipping."""
     state, polygon, clipped = at(worker.draw, DrawState), worker.polygons[0].vertices, 0
+    v0, v1, v2 = polygon[0], polygon[1], polygon[2]
     for triangle in range(piece.count):
         before = chunk.header.primitive_count
         for last in range(2, load_polygon(worker, state, triangle, 3)):
-            v0, v1, v2 = polygon[0], polygon[last - 1], polygon[last]
+            if last > 2:  # Moving the fan's next triangle to the front keeps the usual case's addresses constant.
+                polygon[1] = v2
+                polygon[2] = polygon[last]
             is_front = faces_front(state, twice_area(v0, v1, v2))
             clipped += 1
             if not is_culled(state, is_front) and set_up(next_primitive(chunk), state, v0, v1, v2):

@@ -125,6 +125,7 @@ class DrawState(Struct):
     destination: U8
     texel: Annotated[list[U8], 16]
     bounds: Rectangle  # The scissor within the pass's area.
+    visible: Rectangle  # The viewport's first and last pixels.
     subpass: packets.BeginSubpass
     queries: packets.SetQueries
     raster: packets.SetRasterState
