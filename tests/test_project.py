@@ -67,3 +67,10 @@ def test_the_documented_uses_of_the_kernel_driver_hold(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert all("assert" in each for each in examples) and examples
     exec("".join(examples), {})
+
+
+def test_the_documented_hazard_has_the_documented_message():
+    program, message = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/hazards.md").read_text("utf-8"), re.DOTALL)
+    with pytest.raises(vk.HazardError) as caught:
+        exec(program, {})
+    assert str(caught.value).split() == message.split()

@@ -29,6 +29,10 @@ class DeadlockError(ValidationError):
     """A wait could never end. The message says which queue is waiting for what. The device stays usable."""
 
 
+class HazardError(ValidationError):
+    """Nothing orders two accesses to the same memory. The message names both, and gives the barrier to add."""
+
+
 class OutOfMemoryError(Error):
     """An allocation does not fit its heap. The device stays usable."""
 

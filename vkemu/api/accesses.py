@@ -7,9 +7,11 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from vkemu.api.base import brief
+from vkemu.api.hazards.notes import Note
 from vkemu.api.image import Image
 from vkemu.api.memory import Resource
 from vkemu.umd.images import plane_layout
+from vkemu.umd.transfers import Box
 from vkemu.umd.vk import Access, ImageAspect, ImageCreate, ImageLayout, PipelineStage
 
 # An image's subresources that are in each layout, as a mask with a bit for each plane, level and layer.
@@ -38,12 +40,14 @@ class ResourceAccess(NamedTuple):
     layers: range | None = None  # All of them, by default. A volume is one layer, whatever this says.
     aspects: ImageAspect | None = None
     handover: tuple[int, int] | None = None  # The two queue families of an ownership transfer.
+    box: Box | None = None  # The texels of an image, if it is known to be only some.
 
 
 class Command(NamedTuple):
     id: int
     name: str
     accesses: tuple[ResourceAccess, ...]
+    note: Note | None = None
 
 
 def follow_layouts(commands: Iterable[Command], layouts: dict[Image, Layouts]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier, Resou
 from vkemu.api.base import brief, member
 from vkemu.api.buffer import Buffer
 from vkemu.api.gpu import QueueFamily
+from vkemu.api.hazards.notes import Barriers, EventSet
 from vkemu.api.image import Image
 from vkemu.api.memory import Resource
 from vkemu.api.recording import Recording, command
@@ -23,7 +24,7 @@ from vkemu.umd.vk import Access, BufferUsage, ImageLayout, PipelineStage, Sharin
 
 def _surface_transitions(call: str, access: ResourceAccess) -> Iterator[tuple[Surface, int, ImageLayout, ImageLayout]]:
     """For each plane and level: the first surface, the number of slices, and the old and the new layout."""
-    image, levels, _, _, transition, layers, aspects, _ = access
+    image, levels, _, _, transition, layers, aspects, *_ = access
     assert isinstance(image, Image) and transition and layers and aspects
     for aspect in aspects:
         chain, (old, new) = image._planes[aspect], (plane_layout(each, aspect) or each for each in transition)
@@ -42,6 +43,7 @@ class BarrierCommands(Recording):
     def set_event(self, event: DeviceEvent) -> None:
         """Once the earlier commands have finished."""
         self._encoder.emit(WriteValue(address=self._use("set_event", event, DeviceEvent)._piece.address, value=1))
+        self._note = EventSet(event)
 
     @command(in_pass=False)
     def reset_event(self, event: DeviceEvent) -> None:
@@ -52,7 +54,7 @@ class BarrierCommands(Recording):
         """Hold back the later commands until the event is set. The barriers take effect then."""
         call = "wait_event"
         address = self._use(call, event, DeviceEvent)._piece.address
-        self._take_barriers(call, barriers)
+        self._take_barriers(call, barriers, event)
         for each in self._accesses:
             if each.handover:
                 raise ValidationError(f"{call}: an event cannot transfer {each.resource}. Use pipeline_barrier.")
@@ -62,10 +64,12 @@ class BarrierCommands(Recording):
         if not self._subpass:
             self._change_layouts(call)
 
-    def _take_barriers(self, call: str, barriers: Sequence[object]) -> tuple[PipelineStage, PipelineStage]:
+    def _take_barriers(
+        self, call: str, barriers: Sequence[object], event: DeviceEvent | None = None
+    ) -> tuple[PipelineStage, PipelineStage]:
         """Check them and note their accesses. Returns all their source stages, and all their destination stages."""
         source = destination = PipelineStage.NONE
-        accesses = []
+        accesses, note = [], Barriers([], event)
         for barrier in barriers:
             if not isinstance(barrier, MemoryBarrier):
                 raise ValidationError(
@@ -73,19 +77,23 @@ class BarrierCommands(Recording):
                 )
             source |= member(call, PipelineStage, barrier.src_stage)
             destination |= member(call, PipelineStage, barrier.dst_stage)
+            for mask in (barrier.src_access, barrier.dst_access):
+                member(call, Access, mask)
+            access = None
             if isinstance(barrier, BufferBarrier):
                 buffer = self._use(call, barrier.buffer, Buffer)
                 _, size = buffer._range(call, BufferUsage(0), barrier.offset, barrier.size)
-                if handover := self._handover(call, barrier, buffer):
-                    part = range(barrier.offset, barrier.offset + size)
-                    accesses.append(ResourceAccess(buffer, part, barrier.dst_stage, Access.NONE, handover=handover))
+                part, handover = range(barrier.offset, barrier.offset + size), self._handover(call, barrier, buffer)
+                access = ResourceAccess(buffer, part, barrier.dst_stage, Access.NONE, handover=handover)
+                accesses += [access] if handover else []
             elif isinstance(barrier, ImageBarrier):
                 access = self._transition(call, barrier)
                 handover = self._handover(call, barrier, access.resource)
                 if handover and handover[1] is self.family and access.transition:  # The release changed the layout.
                     access = access._replace(transition=(access.transition[1],) * 2)
                 accesses.append(access._replace(handover=handover))
-        self._accesses = tuple(accesses)
+            note.barriers.append((barrier, access))
+        self._accesses, self._note = tuple(accesses), note
         return source, destination
 
     def _handover(self, call: str, barrier: ResourceBarrier, resource: Resource) -> tuple[int, int] | None:

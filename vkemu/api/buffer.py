@@ -56,9 +56,21 @@ class Buffer(Resource):
         source, offset = as_bytes("write", data), whole_number("write", "offset", offset, high=self.size)
         if offset + source.size > self.size:
             raise ValidationError(self._overrun("write", offset, source.size))
-        self.map()[offset : offset + source.size] = source
+        contents = self.map()
+        self.device._order.check_host("write", self, range(offset, offset + source.size), writes=True)
+        contents[offset : offset + source.size] = source
         if (memory := self._bound_memory("write"))._cache is not None:
             memory.flush(self.memory_offset + offset, source.size)
+
+    def read(self, dtype: DTypeLike = np.uint8, *, offset: int = 0, size: int | None = None) -> NDArray[Any]:
+        """A copy of `size` bytes, by default all the rest. Unlike `map`, it invalidates, and checks for hazards."""
+        offset = whole_number("read", f"the offset into {self}", offset, 0, self.size)
+        rest = self.size - offset
+        size = rest if size is None else whole_number("read", f"the size in {self}", size, 0, rest)
+        self.device._order.check_host("read", self, range(offset, offset + size), writes=False)
+        if (memory := self._bound_memory("read"))._cache is not None:
+            memory.invalidate(self.memory_offset + offset, size)
+        return self.map()[offset : offset + size - size % np.dtype(dtype).itemsize].copy().view(dtype)
 
     def _range(self, call: str, usage: BufferUsage, offset: int, size: int | None = None) -> tuple[int, int]:
         """The address and size of a range that the GPU is to use. No size means the rest of the buffer."""

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from vkemu.api.base import member, traced
 from vkemu.api.command_buffer import CommandBuffer
@@ -44,7 +44,8 @@ class Device(ResourceFactory, GraphicsFactory, SyncFactory):
     `gpu` is a built-in profile's name, a TOML file, or a `Gpu` to share. `settings` overrides a profile's keys, and
     `threads` defaults to all the host's cores. With `validate`, a call that breaks a rule raises ValidationError.
     `pipeline_cache` is a folder for compiled shaders: True for the user's own, False for none. An engine runs the
-    queues of the highest `priority` first.
+    queues of the highest `priority` first. `hazards` says what a missing barrier or semaphore does: by default, with
+    `validate`, it is a warning on the `vkemu` logger.
     """
 
     def __init__(
@@ -58,7 +59,11 @@ class Device(ResourceFactory, GraphicsFactory, SyncFactory):
         pipeline_cache: str | os.PathLike[str] | bool = True,
         optimise: bool = True,
         priority: int = 0,
+        hazards: Literal["warn", "raise", "ignore"] | None = None,
     ) -> None:
+        if hazards not in (None, "warn", "raise", "ignore"):
+            raise ValidationError(f"Device: hazards must be 'warn', 'raise' or 'ignore', not {hazards!r}.")
+        self._hazards = hazards or ("warn" if validate else "ignore")
         if isinstance(gpu, Gpu) and (settings is not None or threads is not None):
             raise ValidationError("Device: a shared Gpu has its own settings and threads. Give them to the Gpu.")
         self.priority = checked_priority("Device", priority)

@@ -8,12 +8,13 @@ from vkemu.api.accesses import ResourceAccess
 from vkemu.api.base import brief, items, member, whole_number
 from vkemu.api.buffer import Buffer
 from vkemu.api.graphics_pipeline import GraphicsPipeline
+from vkemu.api.hazards.notes import Drawing
 from vkemu.api.pass_rules import format_difference
 from vkemu.api.recording import command
 from vkemu.api.state_commands import StateCommands
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_VERTEX_BUFFERS
-from vkemu.umd.vk import Access, BufferUsage, DynamicState, IndexType, PipelineStage
+from vkemu.umd.vk import Access, BufferUsage, DynamicState, ImageAspect, IndexType, PipelineStage
 
 _INDEX_SIZES = {IndexType.UINT8: 1, IndexType.UINT16: 2, IndexType.UINT32: 4}
 _RECORD_BYTES = {False: 16, True: 20}  # Of an indirect draw, by whether it is indexed.
@@ -205,6 +206,7 @@ class DrawCommands(StateCommands):
             self._check_inputs(call, accesses)
             self._check_tile_reads(call, accesses)
             self._checked[call] = accesses
+        self._note = self._drawing
         return self._checked[call]
 
     def _check_state(self, call: str, pipeline: GraphicsPipeline) -> None:
@@ -215,6 +217,7 @@ class DrawCommands(StateCommands):
             writes = pipeline._written_aspects(encoder.settings)
         if writes:
             self._note_writes(call, writes)
+        self._drawing = Drawing(writes | ImageAspect.COLOR if pipeline._writes_color else writes)
         self._state_has_changed = False
 
     def _check_subpass(self, call: str, pipeline: GraphicsPipeline) -> None:

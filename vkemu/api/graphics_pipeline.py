@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vkemu.api.base import brief, whole_number
@@ -136,6 +137,10 @@ class GraphicsPipeline(Pipeline):
             if tests_stencil(self._fixed, settings):
                 yield from ((state, face) for state in _STENCIL for face in (0, 1))
         yield from ((state, 0) for state in states)
+
+    @cached_property
+    def _writes_color(self) -> bool:
+        return Stage.FRAGMENT in self._interfaces and any(each.write_mask for each in self._fixed.blends)
 
     def _written_aspects(self, settings: Settings) -> ImageAspect:
         depth, stencil = writes_depth(self._fixed, settings), writes_stencil(self._fixed, settings)

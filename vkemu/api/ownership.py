@@ -10,9 +10,8 @@ from vkemu.api.base import brief
 from vkemu.api.gpu import QueueFamily
 from vkemu.api.image import Image
 from vkemu.api.memory import Owners, Resource, Span
-from vkemu.umd.vk import Access, ImageLayout, SharingMode
-
-_WRITES = Access(sum(each for each in Access if "WRITE" in str(each.name)))
+from vkemu.umd.scopes import WRITES
+from vkemu.umd.vk import ImageLayout, SharingMode
 
 
 class Claim(NamedTuple):
@@ -43,7 +42,7 @@ def claims_of(commands: Iterable[Command]) -> list[tuple[Claim, Command]]:
 
 def _claims(use: ResourceAccess) -> Iterator[Claim]:
     discards = use.transition is not None and use.transition[0] is ImageLayout.UNDEFINED
-    image, reads = use.resource, not discards and not int(use.access) & int(_WRITES)
+    image, reads = use.resource, not discards and not int(use.access) & WRITES
     if not isinstance(image, Image):
         yield Claim(image, use.part.start, use.part.stop, reads, use.handover)
         return

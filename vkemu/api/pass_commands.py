@@ -12,6 +12,7 @@ from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
 from vkemu.api.base import brief, instance, member, switch, whole_number
 from vkemu.api.bind_commands import BindCommands
 from vkemu.api.framebuffer import Framebuffer
+from vkemu.api.hazards.notes import Barriers, Boundary, Drawing
 from vkemu.api.image import Image
 from vkemu.api.pass_rules import DEPTH_STENCIL, ClearValue, clear_numbers, is_read_only
 from vkemu.api.recording import command
@@ -117,6 +118,8 @@ class PassCommands(BindCommands):
         )
         framebuffer = self._use(call, builder.build(colors, depth, stencil, area, layers, view_mask), Framebuffer)
         self._begin(call, framebuffer.render_pass, framebuffer, builder.clear_values, area, "end_rendering")
+        if resuming and isinstance(self._note, Boundary):
+            self._note = self._note._replace(resumes=True)
 
     @command(in_pass=True)
     def end_rendering(self) -> None:
@@ -148,6 +151,7 @@ class PassCommands(BindCommands):
         self._subpass, self._checked = run.render_pass._facts("next_subpass", index), {}
         wanted = run.lowering.plan.subpasses[index].layouts
         self._accesses = tuple(run.framebuffer._transitions(run.render_pass, run.layouts, wanted))
+        self._note = Boundary(run.render_pass, run.framebuffer, run.lowering.area, index - 1 if index else None, index)
         self._encoder.begin_subpass(run.lowering, index, self._subpass.formats.samples)
 
     def _leave(self, call: str, ender: str, *, is_last: bool) -> tuple[_Run, int]:
@@ -167,7 +171,8 @@ class PassCommands(BindCommands):
         return run, index
 
     def _end(self, call: str) -> None:
-        run, _ = self._leave(call, call, is_last=True)
+        run, index = self._leave(call, call, is_last=True)
+        self._note = Boundary(run.render_pass, run.framebuffer, run.lowering.area, index, None)
         final = {plane: run.render_pass._planes[plane].final_layout for plane in run.lowering.plan.retirements}
         self._accesses = tuple(run.framebuffer._transitions(run.render_pass, run.layouts, final))
         self._run = self._subpass = None
@@ -199,7 +204,8 @@ class PassCommands(BindCommands):
         first = whole_number(call, "base_array_layer", base_array_layer, 0, MAX_SLICES - 1)
         layers = range(first, first + whole_number(call, "layer_count", layer_count, 1, MAX_SLICES - first))
         self._note_clear(call, rect, layers)
-        self._note_writes(call, ImageAspect(sum({aspect for slot, _, aspect, _ in clears if slot})))
+        self._note = Drawing(ImageAspect(sum({aspect for slot, _, aspect, _ in clears if slot})))
+        self._note_writes(call, self._note.aspects)
         for slot, format, aspect, numbers in clears:
             if format is not None:  # As in Vulkan, clearing an unused slot does nothing.
                 texel = clear_texel(planes_of(format)[aspect], numbers)
@@ -294,4 +300,7 @@ class PassCommands(BindCommands):
                 report(f"{call}: inside a render pass, use a MemoryBarrier in place of that for {barrier.buffer}.")
             elif isinstance(barrier, ImageBarrier) and barrier.old_layout != barrier.new_layout:
                 report(f"{call}: the layout of {barrier.image} cannot change inside a render pass. Do that outside.")
+            for mask in (barrier.src_access, barrier.dst_access):
+                member(call, Access, mask)
+        self._note = Barriers([(each, None) for each in barriers])
         self._encoder.barrier(source, destination)

@@ -98,10 +98,9 @@ class Queue(DeviceObject):
     @traced
     def wait_idle(self, timeout: float | None = None) -> bool:
         """Returns False if `timeout` seconds pass first."""
-        ring, last = self._ring, self._ring.submitted
-        return self.device._wait(
-            lambda: ring.completed >= last, f"{self} to be idle", timeout, is_polled=ring.is_polled
-        )
+        fence = Fence(self.device, True, self.label)
+        fence._submission = self._ring, self._ring.submitted
+        return self.device._wait(fence._has_arrived, f"{self} to be idle", timeout, is_polled=self._ring.is_polled)
 
     def _submit(self, call: str, work: _Work, wait: object, signal: object, given: Fence | None) -> Fence:
         device, ring = self.device, self._ring
@@ -120,7 +119,7 @@ class Queue(DeviceObject):
             ring.make_resident([each._allocation for each in work.objects if isinstance(each, DeviceMemory)])
             with device._order.lock:
                 waits, signals = self._number(call, waits, signals)
-                device._order.admit(call, Submission(self, work.summaries, waits, signals))
+                device._order.admit(call, Submission(self, ring.submitted + 1, work.summaries, waits, signals))
                 self._commit(work, waits, signals, fence)
             ring.submit(work.buffers, [each.in_memory for each in waits], [each.in_memory for each in signals])
         self._retire()
@@ -222,7 +221,9 @@ class Queue(DeviceObject):
 
     @staticmethod
     def _summarise(buffer: CommandBuffer) -> Summary:
-        buffer._summary = Summary.of(str(buffer), buffer._commands, buffer._query_uses)
+        buffer._summary = Summary.of(
+            str(buffer), buffer._commands, buffer._query_uses, with_steps=buffer.device._hazards != "ignore"
+        )
         return buffer._summary
 
     def _dma_buffer(self, buffer: CommandBuffer) -> DmaBuffer:

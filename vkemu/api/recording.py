@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from vkemu.api.accesses import Command, ResourceAccess
 from vkemu.api.base import DeviceObject, Kind, Parameters, describe_call, switch, traced, usable
+from vkemu.api.hazards.notes import Note
 from vkemu.api.pass_rules import with_samples
 from vkemu.api.render_pass import subpass_facts
 from vkemu.errors import ValidationError
@@ -48,7 +49,7 @@ def command(
             if tracer := recording.device._driver.tracer:
                 tracer.record("api", f"CommandBuffer.{call}", describe_call(arguments[1:], keywords), number)
             method(*arguments, **keywords)
-            recording._commands.append(Command(number, call, recording._accesses))
+            recording._commands.append(Command(number, call, recording._accesses, recording._note))
 
         return record
 
@@ -72,6 +73,7 @@ class Recording(DeviceObject):
         self._dma_buffers: dict[RingQueue, DmaBuffer] = {}
         self._commands: list[Command] = []
         self._accesses: tuple[ResourceAccess, ...] = ()  # Of the command being recorded.
+        self._note: Note | None = None
         self._used: set[DeviceObject] = set()
         self._set_versions: dict[DescriptorSet, int] = {}
         self._subpass: SubpassFacts | None = None  # The one that it is inside.
@@ -149,7 +151,7 @@ class Recording(DeviceObject):
 
     def _start_command(self, call: str, in_pass: bool | None) -> int:
         self._require_recording(call, in_pass)
-        self._accesses = ()
+        self._accesses, self._note = (), None
         self._encoder.command = next(self.device._command_ids) % 0xFFFFFFFF + 1
         return self._encoder.command
 

@@ -34,7 +34,9 @@ class ImagePart(NamedTuple):
 
     def access(self, stage: PipelineStage, access: Access, aspects: ImageAspect) -> ResourceAccess:
         box, levels = self.box.upright(), range(self.level, self.level + 1)
-        return ResourceAccess(self.image, levels, stage, access, None, range(box.z, box.z + box.depth), aspects)
+        return ResourceAccess(
+            self.image, levels, stage, access, None, range(box.z, box.z + box.depth), aspects, box=box
+        )
 
     def overlaps(self, other: "ImagePart") -> bool:
         a, b = self.box.upright(), other.box.upright()

@@ -1,4 +1,4 @@
-"""Follows image layouts, queries and owners through submissions, in an order in which they could run.
+"""Follows image layouts, queries, owners and hazards through submissions, in an order in which they could run.
 
 That is the order of the calls, except that a submission which waits for a value that nothing has promised yet is put
 aside. The call that promises the value checks it, and so reports its mistakes.
@@ -6,20 +6,28 @@ aside. The call that promises the value checks it, and so reports its mistakes.
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
-from vkemu.api.accesses import Command, Layouts, follow_layouts
+from vkemu.api.accesses import Command, Layouts, ResourceAccess, follow_layouts
+from vkemu.api.hazards.advice import Hazard
+from vkemu.api.hazards.steps import Step, extents_of, steps_of
+from vkemu.api.hazards.tracker import Clock, Tracker, Trial
 from vkemu.api.image import Image
 from vkemu.api.memory import Owners, Resource
 from vkemu.api.ownership import Claim, claims_of, follow_owners
 from vkemu.api.query_pool import QueryPool, QueryState, QueryUse, follow_queries
 from vkemu.api.sync import Point
+from vkemu.errors import HazardError
+from vkemu.umd.vk import Access, PipelineStage
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
     from vkemu.api.queue import Queue
+
+_log = logging.getLogger("vkemu")
 
 
 class Summary(NamedTuple):
@@ -30,19 +38,23 @@ class Summary(NamedTuple):
     image_commands: list[Command]
     claims: list[tuple[Claim, Command]]
     query_uses: list[QueryUse]
+    steps: list[Step]
 
     @classmethod
-    def of(cls, name: str, commands: list[Command], query_uses: list[QueryUse]) -> Summary:
+    def of(cls, name: str, commands: list[Command], query_uses: list[QueryUse], *, with_steps: bool) -> Summary:
         using = [each for each in commands if each.accesses]
         distinct = [
             each for index, each in enumerate(using) if not index or each.accesses is not using[index - 1].accesses
         ]
         with_images = [each for each in distinct if any(isinstance(use.resource, Image) for use in each.accesses)]
-        return cls(name, commands, with_images, claims_of(distinct), query_uses)
+        return cls(
+            name, commands, with_images, claims_of(distinct), query_uses, steps_of(name, commands) if with_steps else []
+        )
 
 
 class Submission(NamedTuple):
     queue: Queue
+    number: int
     summaries: list[Summary]
     waits: list[Point]
     signals: list[Point]
@@ -78,25 +90,37 @@ class _Effects:
 class SubmissionOrder:
     def __init__(self, device: Device) -> None:
         self._device, self.lock = device, threading.RLock()
-        self._aside: dict[Queue, deque[Submission]] = {}
+        self._aside: dict[Queue, deque[tuple[Submission, Clock]]] = {}
+        self.tracker, self._warned = Tracker(), set[object]()
 
     def admit(self, call: str, submission: Submission) -> None:
         """The caller has the lock. If a mistake raises, nothing has changed."""
+        host = self.tracker.host_clock()
         if submission.queue in self._aside or not _can_run(submission):
-            self._aside.setdefault(submission.queue, deque()).append(submission)
+            self._aside.setdefault(submission.queue, deque()).append((submission, host))
             return
         effects = _Effects(submission)
         for problem in effects.problems:
             self._device._report(f"{call}: {problem}")
+        trial = self._try(submission, host)
+        try:
+            self._report_hazards(call, trial.hazards)
+        except HazardError:
+            trial.abandon()
+            raise
         effects.commit()
+        self.tracker.commit(trial, submission.signals)
 
     def release(self, call: str) -> None:
         """Check what has been put aside and can now run."""
-        problems = []
+        problems, hazards = [], []
         with self.lock:
-            while queue := next((queue for queue, waiting in self._aside.items() if _can_run(waiting[0])), None):
-                effects = _Effects(self._aside[queue].popleft())
+            while queue := next((queue for queue, waiting in self._aside.items() if _can_run(waiting[0][0])), None):
+                submission, host = self._aside[queue].popleft()
+                effects, trial = _Effects(submission), self._try(submission, host)
                 effects.commit()
+                self.tracker.commit(trial, submission.signals)
+                hazards += trial.hazards
                 problems += [
                     f"{call} was done, and lets earlier work on {queue} run; {each}" for each in effects.problems
                 ]
@@ -104,7 +128,29 @@ class SubmissionOrder:
                     del self._aside[queue]
         for problem in problems:
             self._device._report(problem)
+        self._report_hazards(f"{call} was done, and lets earlier work run", hazards)
+
+    def check_host(self, call: str, buffer: Resource, part: range, *, writes: bool) -> None:
+        if self._device._hazards != "ignore":
+            for extent in extents_of(ResourceAccess(buffer, part, PipelineStage.HOST, Access.NONE)):
+                with self.lock:
+                    hazards = self.tracker.host_hazards(extent, "the host", writes=writes)
+                self._report_hazards(call, hazards)
+
+    def _try(self, submission: Submission, host: Clock) -> Trial:
+        trial = self.tracker.begin(submission.queue._ring.ring.number, submission.number, submission.waits, host)
+        for each in submission.summaries:
+            trial.play(each.steps)
+        return trial
+
+    def _report_hazards(self, call: str, hazards: list[Hazard]) -> None:
+        for hazard in hazards:
+            if self._device._hazards == "raise":
+                raise HazardError(f"{call}: {hazard}")
+            if hazard.identity not in self._warned:
+                self._warned.add(hazard.identity)
+                _log.warning("%s: %s", call, hazard)
 
 
 def _can_run(submission: Submission) -> bool:
-    return all(each.value <= each.semaphore._promised or each._has_arrived() for each in submission.waits)
+    return all(each.value <= each.semaphore._promised or each.is_reached for each in submission.waits)

@@ -48,7 +48,10 @@ class Fence(DeviceObject):
 
     def _has_arrived(self) -> bool:
         is_armed, submission = self._is_armed, self._submission
-        return is_armed and (submission is None or submission[0].completed >= submission[1])
+        if not is_armed or submission is None or submission[0].completed < submission[1]:
+            return is_armed and submission is None
+        self.device._order.tracker.notice(submission[0].ring.number, submission[1])
+        return True
 
     @property
     def _is_polled(self) -> bool:
@@ -81,13 +84,15 @@ class Semaphore(_Counter):
             raise ValidationError(f"{call}: {self} is binary, so it has no initial_value. Pass timeline=True.")
         self._signals = self._waits = 0  # Those of a binary semaphore that have been submitted.
         self._pending: list[tuple[RingQueue, int]] = []  # A timeline's submitted signals, each with its queue.
+        self._initial_value = int(initial_value)
         self._promised = int(initial_value)  # The work that is known to be able to run takes it this far.
 
     @property
     def value(self) -> int:
         """Of a timeline."""
         self._require_timeline("value")
-        return int(self._word[0])
+        self.device._order.tracker.notice(self, value := int(self._word[0]))
+        return value
 
     @traced
     def signal(self, value: int) -> None:
@@ -98,6 +103,7 @@ class Semaphore(_Counter):
         with device._order.lock:
             self._check_signal(call, value, None)
             self._promised = max(self._promised, value)
+            device._order.tracker.signal(self, value, device._order.tracker.host_clock())
             self._store(value)
         device._order.release(call)
 
@@ -157,8 +163,15 @@ class Point(NamedTuple):
     def in_memory(self) -> Value:
         return Value(self.semaphore._piece.address, self.value)
 
-    def _has_arrived(self) -> bool:
+    @property
+    def is_reached(self) -> bool:
         return int(self.semaphore._word[0]) >= self.value
+
+    def _has_arrived(self) -> bool:
+        """As the host sees it."""
+        if is_reached := self.is_reached:
+            self.semaphore.device._order.tracker.notice(self.semaphore, self.value)
+        return is_reached
 
     def __repr__(self) -> str:
         return self.semaphore._describe_wait(self.value)

@@ -9,6 +9,7 @@ from vkemu import errors
 _STATUSES = {
     errors.ValidationError: (1, "FAIL"),
     errors.DeadlockError: (1, "FAIL"),
+    errors.HazardError: (1, "FAIL"),
     errors.ExpectationError: (1, "FAIL"),
     errors.UnsupportedError: (3, "UNSUPPORTED"),
     errors.DeviceLostError: (4, "LOST"),

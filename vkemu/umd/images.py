@@ -80,10 +80,14 @@ class MipChain:
         (width, height, _), side = self.extent(level), LAYOUTS[self.format].block_side
         return -(-width // side), -(-height // side)
 
+    def offset(self, level: int, slice: int) -> int:
+        """From the start of the image."""
+        return self._level_starts[level] + slice * self._slice_size(level)
+
     def surface(self, address: int, level: int, slice: int = 0) -> Surface:
         """Compressed blocks appear as texels of their size."""
         (width, height), layout = self.elements(level), LAYOUTS[self.format]
-        address += self._level_starts[level] + slice * self._slice_size(level)
+        address += self.offset(level, slice)
         format = RAW_FORMATS[layout.size] if layout.is_compressed else self.format
         return Surface(address=address, width=width, height=height, format=format, metadata=self.metadata)
 

@@ -14,6 +14,7 @@ from vkemu.umd.compiler.spirv.instructions import translate_instruction
 from vkemu.umd.compiler.spirv.module import EntryPoint, Function, Module, enumerant
 from vkemu.umd.compiler.spirv.usage import Usage, inlined_size
 from vkemu.umd.compiler.spirv.values import Values
+from vkemu.umd.compiler.spirv.written import narrow_written
 from vkemu.umd.compiler.validate import faults
 
 STAGES = {"Vertex": Stage.VERTEX, "Fragment": Stage.FRAGMENT, "GLCompute": Stage.COMPUTE}
@@ -41,6 +42,7 @@ def translate(module: Module, stage: Stage, name: str, specialization: Specializ
     shader.drop_unreachable_blocks()  # Such as those after a call that never returns.
     if broken := faults(shader):
         raise entry.op.error(f"its control flow is not structured, or a value is used too early ({broken[0]})")
+    narrow_written(shader)
     if WRITES_MEMORY.isdisjoint(each.op for each in shader.instructions()):
         for each in shader.instructions():
             each.ordered &= each.op not in ("load_buffer", "load_global", "load_image")

@@ -1,0 +1,327 @@
+"""Hazard validation: what it must flag, what it must let by, and that the code it offers is enough."""
+
+import re
+
+import numpy as np
+import pytest
+
+import vkemu as vk
+from tests.imaging import FLOATS, NEAREST, Layout, Usage, make_image, sampled
+from tests.jobs import ANY_USAGE, Job, copy, words
+from tests.studio import DEPTH_STENCIL, HEIGHT, WHOLE, WIDTH, Load, attachment, open_studio, paint, painter
+from vkemu import demos, rhi
+
+Stage, Access = vk.PipelineStage, vk.Access
+GENERAL = {"initial_layout": Layout.GENERAL, "final_layout": Layout.GENERAL}
+SAMPLER = painter("color = texelFetch(m, ivec2(0), 0);", "layout(binding = 0) uniform sampler2D m;")
+INPUT = painter("color = subpassLoad(m);", "layout(input_attachment_index = 0, binding = 0) uniform subpassInput m;")
+
+
+@pytest.fixture
+def studio(glsl):
+    with open_studio(glsl, hazards="raise") as created:
+        yield created
+
+
+@pytest.fixture
+def device(studio):
+    return studio.device
+
+
+def recorded(device, *steps):
+    with device.create_command_buffer(label="frame").record() as commands:
+        for step in steps:
+            commands.pipeline_barrier(step) if isinstance(step, vk.MemoryBarrier) else step(commands)
+    return commands
+
+
+def refusal(device, *steps):
+    with pytest.raises(vk.HazardError) as caught:
+        device.queue.submit(recorded(device, *steps))
+    return str(caught.value)
+
+
+def flags_until_fixed(device, kind, before, after, *between):
+    """The message's own code goes between the two."""
+    message = refusal(device, before, *between, after)
+    assert kind in message
+    code = re.search(r"commands\.pipeline_barrier\(.*", message)[0]
+    device.queue.submit(
+        recorded(device, before, *between, lambda commands: exec(code, {"vk": vk, "commands": commands}), after)
+    ).wait()
+    return message
+
+
+def canvas(device, format=FLOATS, **options):
+    role = Usage.DEPTH_STENCIL_ATTACHMENT if format is DEPTH_STENCIL else Usage.COLOR_ATTACHMENT
+    return make_image(
+        device, (WIDTH, HEIGHT), format=format, usage=role | Usage.SAMPLED | Usage.INPUT_ATTACHMENT, **options
+    )
+
+
+def drawing(studio, image, fragment=None, *descriptors, area=None, load=Load.CLEAR, layout=Layout.GENERAL):
+    subpass = vk.Subpass(colors=[vk.AttachmentReference(0, layout)])
+    render_pass = studio.device.create_render_pass(
+        [vk.Attachment(image.format, load_op=load, **GENERAL)], subpasses=[subpass]
+    )
+    framebuffer = studio.device.create_framebuffer(render_pass, [studio.device.create_image_view(image, level_count=1)])
+
+    def step(commands):
+        with commands.render_pass(framebuffer, area=area):
+            studio.bind(commands, studio.pipeline(framebuffer, fragment), *descriptors)
+            paint(commands)
+
+    return step
+
+
+def test_the_three_kinds_go_by_byte_range(device):
+    a, b = words(device, np.zeros(8), "a"), words(device, np.zeros(8), "b")
+
+    def fill(offset):
+        return lambda commands: commands.fill_buffer(a, 1, offset=offset, size=8)
+
+    def read(commands):
+        commands.copy_buffer(a, b, size=12)
+
+    message = flags_until_fixed(device, "read after write", fill(8), read)
+    assert re.search(r"#\d+ \(copy_buffer in .*reads bytes 0..12 of Buffer 'a'.*#\d+ \(fill_buffer in .*8..16", message)
+    assert "src_access=vk.Access.NONE" in flags_until_fixed(device, "write after read", read, fill(8))
+    flags_until_fixed(device, "write after write", fill(0), fill(4))
+    assert device.queue.submit(recorded(device, fill(12), read, fill(20))).wait()
+
+
+def test_passes_to_a_then_b_then_a_again(studio):
+    a, b = canvas(studio.device, label="A"), canvas(studio.device, label="B")
+    assert "Image 'A'" in flags_until_fixed(
+        studio.device, "write after write", drawing(studio, a), drawing(studio, a), drawing(studio, b)
+    )
+    changing = [drawing(studio, each, layout=Layout.COLOR_ATTACHMENT_OPTIMAL) for each in (a, b, a)]
+    assert "changes the layout of Image 'A'" in refusal(studio.device, *changing)
+    assert studio.device.queue.submit(recorded(studio.device, *changing[:2], vk.MemoryBarrier(), changing[2])).wait()
+
+
+def test_a_mip_blit_whose_source_mask_names_only_transfer_though_the_image_was_rendered(studio):
+    image = canvas(studio.device, mip_levels=2)
+    masks = {"src_stage": Stage.ALL_TRANSFER, "src_access": Access.TRANSFER_WRITE, "dst_stage": Stage.ALL_TRANSFER}
+
+    def blit(commands):
+        commands.blit_image(image, image, dst_mip_level=1)
+
+    flags_until_fixed(studio.device, "reads level 0 of", drawing(studio, image), blit, vk.MemoryBarrier(**masks))
+    change = vk.ImageBarrier(
+        image, old_layout=Layout.GENERAL, new_layout=Layout.TRANSFER_SRC_OPTIMAL, level_count=1, **masks
+    )
+    message = refusal(studio.device, drawing(studio, image), change, blit)
+    assert "changes the layout src_stage=vk.PipelineStage.COLOR_ATTACHMENT_OUTPUT" in message
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "cause"),
+    [
+        (Stage.TOP_OF_PIPE, Stage.BOTTOM_OF_PIPE, "Nothing makes it wait"),
+        (Stage.BOTTOM_OF_PIPE, Stage.TOP_OF_PIPE, "among its source"),
+    ],
+)
+def test_top_and_bottom_of_pipe_barriers_with_no_access(studio, source, destination, cause):
+    a, b = canvas(studio.device), canvas(studio.device)
+    barrier = vk.MemoryBarrier(src_stage=source, dst_stage=destination, src_access=0, dst_access=0)
+    assert cause in flags_until_fixed(
+        studio.device, "read after write", drawing(studio, a), drawing(studio, b, SAMPLER, sampled(a)), barrier
+    )
+
+
+@pytest.mark.parametrize("load", [Load.CLEAR, Load.LOAD])
+def test_sampling_the_bound_target(studio, load):
+    image = canvas(studio.device)
+    assert "cannot sample what it renders to" in refusal(
+        studio.device, drawing(studio, image, SAMPLER, sampled(image), load=load)
+    )
+
+
+def test_compute_then_an_indirect_dispatch(device, glsl):
+    counts, job = words(device, np.zeros(32)), Job(device, glsl, "words[i] = 1;")
+
+    def write(commands):
+        commands.bind_pipeline(job.pipeline)
+        commands.bind_descriptor_sets(device.create_descriptor_set(job.pipeline.layout.set_layouts[0], {0: counts}))
+        commands.push_constants(bytes(16))
+        commands.dispatch(1)
+
+    def run(commands):
+        commands.bind_descriptor_sets(
+            device.create_descriptor_set(job.pipeline.layout.set_layouts[0], {0: words(device, np.zeros(32))})
+        )
+        commands.dispatch_indirect(counts)
+
+    for_shaders = vk.MemoryBarrier(dst_stage=Stage.COMPUTE_SHADER)
+    assert "DRAW_INDIRECT" in flags_until_fixed(device, "read after write", write, run, for_shaders)
+
+
+def test_a_copy_s_barrier_can_be_in_the_next_submission_and_a_refusal_changes_nothing(device):
+    a, b, c = (words(device, np.zeros(8)) for _ in range(3))
+    device.queue.submit(copy(a, b))
+    for _ in range(2):
+        refusal(device, lambda commands: commands.copy_buffer(b, c), vk.MemoryBarrier())
+    assert device.queue.submit(recorded(device, vk.MemoryBarrier(), lambda commands: commands.copy_buffer(b, c))).wait()
+
+
+@pytest.mark.parametrize(
+    ("stencil", "is_hazard"),
+    [({}, False), ({"pass_op": vk.StencilOp.ZERO, "write_mask": 0}, False), ({"pass_op": vk.StencilOp.ZERO}, True)],
+)
+def test_stencil_state_that_cannot_write_is_no_write(studio, stencil, is_hazard):
+    device, image = studio.device, canvas(studio.device, DEPTH_STENCIL)
+    render_pass = device.create_render_pass([attachment(), vk.Attachment(DEPTH_STENCIL, load_op=Load.LOAD, **GENERAL)])
+    framebuffer = device.create_framebuffer(render_pass, [studio.view(), device.create_image_view(image)])
+    reader = painter("color = vec4(texelFetch(m, ivec2(0), 0));", "layout(binding = 0) uniform usampler2D m;")
+    general = vk.Subpass(colors=[0], depth_stencil=vk.AttachmentReference(1, Layout.GENERAL))
+    render_pass = device.create_render_pass(render_pass.attachments, subpasses=[general])
+    pipeline = studio.pipeline(framebuffer, reader, stencil_test=vk.StencilTest(**stencil))
+
+    def step(commands):
+        with commands.render_pass(framebuffer, render_pass=render_pass):
+            studio.bind(commands, pipeline, sampled(image, {"aspect": vk.ImageAspect.STENCIL}, **NEAREST))
+            paint(commands)
+
+    assert (
+        "the stencil of" in refusal(device, step) if is_hazard else device.queue.submit(recorded(device, step)).wait()
+    )
+
+
+def test_separate_levels_layers_and_rectangles_do_not_clash(studio):
+    device, image = studio.device, canvas(studio.device, mip_levels=2, array_layers=2)
+    parts = [{"base_mip_level": level, "base_array_layer": layer} for level in (0, 1) for layer in (0, 1)]
+    clears = [
+        lambda c, part=part: c.clear_color_image(image, [0] * 4, level_count=1, layer_count=1, **part) for part in parts
+    ]
+    assert "layers 1..2 of level 1" in refusal(device, *clears, clears[3])
+    atlas = canvas(device)
+    left, right = (drawing(studio, atlas, area=(x, 0, 20, HEIGHT)) for x in (0, 20))
+    refusal(device, left, right, drawing(studio, atlas, area=(5, 5, 4, 4)))
+    assert device.queue.submit(recorded(device, *clears, left, right)).wait()
+
+
+def test_subpasses_need_a_dependency_and_a_draw_that_reads_its_own_target_a_barrier(studio):
+    def subpasses(*dependencies):
+        reading = vk.Subpass(colors=[0], inputs=[vk.AttachmentReference(1, Layout.GENERAL)])
+        writing = vk.Subpass(colors=[vk.AttachmentReference(1, Layout.GENERAL)])
+        framebuffer = studio.framebuffer(
+            attachment(), attachment(), subpasses=[writing, reading], dependencies=dependencies
+        )
+        with studio.drawing(framebuffer, studio.pipeline(framebuffer)) as commands:
+            paint(commands)
+            commands.next_subpass()
+            studio.bind(commands, studio.pipeline(framebuffer, INPUT, subpass=1), framebuffer.views[1])
+            paint(commands)
+
+    with pytest.raises(vk.HazardError) as caught:
+        subpasses()
+    subpasses(eval(re.search(r"vk.SubpassDependency.*", str(caught.value))[0]))
+
+    itself = vk.SubpassDependency(0, 0, by_region=True)
+    framebuffer = studio.framebuffer(subpasses=[vk.Subpass(colors=[0], inputs=[0])], dependencies=[itself])
+
+    def twice(*barriers):
+        with studio.drawing(framebuffer) as commands:
+            studio.bind(commands, studio.pipeline(framebuffer, INPUT), framebuffer.views[0])
+            for _ in range(2):
+                paint(commands, WHOLE)
+                commands.pipeline_barrier(*barriers)
+
+    with pytest.raises(vk.HazardError, match="record between them"):
+        twice()
+    twice(vk.MemoryBarrier())
+
+
+def test_aliases_clash_through_their_memory(device):
+    memory = device.allocate_memory(size=1 << 20)
+    image = device.create_image(size=(8, 8), format=FLOATS, usage=Usage.TRANSFER_DST, memory=None, label="picture")
+    near, far = (device.create_buffer(size=256, usage=ANY_USAGE, memory=None, label=name) for name in ("near", "far"))
+    for resource, offset in ((image, 0), (near, 512), (far, 1 << 16)):
+        resource.bind_memory(memory, offset)
+    start = vk.ImageBarrier(image, old_layout=Layout.UNDEFINED, new_layout=Layout.GENERAL)
+    steps = start, lambda commands: commands.clear_color_image(image, [0] * 4)
+    assert re.search(
+        "Buffer 'near'.*Image 'picture'", refusal(device, *steps, lambda commands: commands.fill_buffer(near, 0))
+    )
+    assert device.queue.submit(recorded(device, *steps, lambda commands: commands.fill_buffer(far, 0))).wait()
+
+
+@pytest.mark.parametrize("link", ["binary", "fence", "host", "through a third", "before its signal"])
+def test_queues_are_ordered_by_semaphores_and_by_the_host(device, link):
+    a, b, c = (words(device, np.zeros(8)) for _ in range(3))
+    line, binary = device.create_semaphore(timeline=True), device.create_semaphore()
+    reader = recorded(device, vk.MemoryBarrier(), lambda commands: commands.copy_buffer(b, c))
+    if link == "before its signal":
+        device.queue.submit(reader, wait=(line, 1))
+    fence = device.transfer_queue.submit(copy(a, b), signal=[binary, (line, 1)])
+    with pytest.raises(vk.HazardError, match="different queues"):
+        device.compute_queue.submit(reader)
+    if link == "through a third":
+        device.compute_queue.submit(wait=binary, signal=(line, 2))
+    {"fence": fence.wait, "host": lambda: line.wait(1)}.get(link, list)()
+    assert device.queue.submit(reader, wait={"binary": binary, "through a third": (line, 2)}.get(link, ())).wait()
+
+
+def test_an_event_waits_only_for_what_came_before_it_was_set(device):
+    (a, b, c), event = (words(device, np.zeros(8)) for _ in range(3)), device.create_event()
+
+    def split(source):
+        def step(commands):
+            commands.fill_buffer(a, 1)
+            commands.set_event(event)
+            commands.fill_buffer(b, 1)
+            commands.wait_event(event, vk.MemoryBarrier())
+            commands.copy_buffer(source, c)
+
+        return step
+
+    refusal(device, split(b))
+    assert device.queue.submit(recorded(device, split(a))).wait()
+
+
+def test_the_host_must_wait_and_to_read_needs_a_barrier(device):
+    a, b = words(device, np.arange(8)), words(device, np.zeros(8))
+    fence = device.queue.submit(recorded(device, lambda commands: commands.copy_buffer(a, b, size=16)))
+    a.write(bytes(4), 16)
+    assert a.read(np.uint32, size=8).tolist() == [0, 1]
+    for early in (lambda: a.write(bytes(4), 12), b.read):
+        with pytest.raises(vk.HazardError, match="host has not waited"):
+            early()
+    fence.wait()
+    a.write(bytes(4), 12)
+    with pytest.raises(vk.HazardError, match=r"dst_stage=vk.PipelineStage.HOST") as caught:
+        b.read()
+    code = re.search(r"commands\.pipeline_barrier\(.*", str(caught.value))[0]
+    device.queue.submit(recorded(device, lambda commands: exec(code, {"vk": vk, "commands": commands}))).wait()
+    assert b.read(np.uint32, offset=8).tolist() == [2, 3, 0, 0, 0, 0]
+
+
+def test_only_the_buffers_that_a_shader_stores_to_count_as_written(device, glsl):
+    source = """
+        layout(binding = 0) buffer A { uint a[]; }; layout(binding = 1) buffer B { uint b[]; };
+        layout(binding = 2) buffer C { uint c[]; }; layout(binding = 3, r32ui) uniform uimage2D d;
+        layout(binding = 4, r32ui) uniform uimage2D e; layout(binding = 5, r32ui) uniform uimage2D f;
+        void put(uint at) { b[at] = imageLoad(d, ivec2(0)).x; }
+        void main() {
+            put(a[0]); atomicAdd(c[a[1]], 1); imageAtomicOr(e, ivec2(a[2]), 1); imageStore(f, ivec2(0), uvec4(1));
+        }"""
+    pipeline = device.create_compute_pipeline(device.create_shader_module(glsl("comp", source)))
+    assert sorted(each.binding for each, _ in pipeline._resources if each.written) == [1, 2, 4, 5]
+
+
+@pytest.mark.parametrize(("options", "warnings"), [({}, 1), ({"validate": False}, 0), ({"hazards": "ignore"}, 0)])
+def test_by_default_a_hazard_is_one_warning_and_the_work_runs(caplog, options, warnings):
+    with vk.Device(**options) as device:
+        a, b = words(device, np.zeros(8)), words(device, np.zeros(8))
+        for value in (1, 2):
+            device.queue.submit(
+                recorded(device, lambda c, v=value: c.fill_buffer(a, v), lambda c: c.copy_buffer(a, b))
+            ).wait()
+        assert len(caplog.records) == warnings and (b.map(np.uint32) == 2).all()
+
+
+@pytest.mark.parametrize("name", demos.DEMOS)
+def test_the_demos_have_no_hazards(device, name):
+    scene = demos.create(name, rhi.Renderer(device), (64, 48))
+    assert all(scene.render(time).read().any() for time in (0, 1))

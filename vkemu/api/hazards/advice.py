@@ -1,0 +1,72 @@
+"""Words a hazard: the two commands, what is missing between them, and the code that would supply it."""
+
+from typing import NamedTuple
+
+from vkemu.api.hazards.barrier_log import Lack
+from vkemu.api.hazards.history import Record
+from vkemu.umd.vk import Access, PipelineStage
+
+_HOST = int(PipelineStage.HOST)
+
+
+class Hazard(NamedTuple):
+    earlier: Record
+    later: Record
+    stages: int  # Where the later access may happen.
+    lack: Lack | None  # None if they are on different queues, or one is the host's and it has not waited.
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """The same for a mistake that each frame records anew."""
+        return tuple((each.stage, each.access, each.actor.partition("(")[2].partition(" ")[0]) for each in self[:2])
+
+    def __str__(self) -> str:
+        earlier, later = self.earlier, self.later
+        kind = f"{'write' if later.writes else 'read'} after {'write' if earlier.writes else 'read'}"
+        shared = "it" if earlier.target == later.target else earlier.target
+        return (
+            f"{kind} hazard: {later.actor} {_verb(later)} {later.target}, and {earlier.actor} {_verb(earlier)} "
+            f"{shared} before. {self._remedy()}"
+        )
+
+    def _remedy(self) -> str:
+        earlier, later = self.earlier, self.later
+        if self.lack is None:
+            if later.stage == _HOST:
+                return "The host has not waited for that work. Wait for its fence first."
+            return (
+                "They are on different queues. Give the earlier submission signal=semaphore, and the later one "
+                "wait=semaphore, with semaphore = device.create_semaphore()."
+            )
+        cause, source = (
+            self.lack.value.capitalize(),
+            _masks("src", earlier.stage or PipelineStage.ALL_COMMANDS, earlier.access * earlier.writes),
+        )
+        both = f"{source}, {_masks('dst', self.stages, later.access * earlier.writes)}"
+        if earlier.actor == later.actor and earlier.run == later.run:
+            return "A draw cannot sample what it renders to. Sample a copy, or read it as an input attachment."
+        if later.inside:
+            return f"{cause}. Give the barrier or the dependency that changes the layout {source}."
+        if earlier.run == later.run and earlier.subpass and later.subpass and earlier.subpass[0] == later.subpass[0]:
+            dependency = f"vk.SubpassDependency({earlier.subpass[1]}, {later.subpass[1]}, {both}, by_region=True)"
+            if earlier.subpass != later.subpass:
+                return f"{cause}. Give the pass {dependency}"
+            return f"{cause}. Give the pass {dependency}, and record between them: {_barrier(both)}"
+        place = "after the write" if later.stage == _HOST else "before the pass" if later.subpass else "between them"
+        return f"{cause}. Record {place}: {_barrier(both)}"
+
+
+def _verb(record: Record) -> str:
+    return "changes the layout of" if record.inside else "writes" if record.writes else "reads"
+
+
+def _barrier(masks: str) -> str:
+    return f"commands.pipeline_barrier(vk.MemoryBarrier({masks}))"
+
+
+def _masks(side: str, stages: int, accesses: int) -> str:
+    return f"{side}_stage={_code(PipelineStage(stages))}, {side}_access={_code(Access(accesses))}"
+
+
+def _code(flags: PipelineStage | Access) -> str:
+    return " | ".join(f"vk.{type(flags).__name__}.{name}" for name in [each.name for each in flags] or ["NONE"])

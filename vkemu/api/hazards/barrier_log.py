@@ -1,0 +1,120 @@
+"""A queue's barriers so far, and what they do for an earlier access. Vulkan's rules of dependency are all here."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+
+from vkemu.api.hazards.history import Record
+from vkemu.api.hazards.steps import Scopes
+
+_KEPT = 4096  # An access from before so many barriers is taken to be ordered, so that memory stays bounded.
+
+
+class Place(NamedTuple):
+    """Bytes of the allocation that has this number."""
+
+    allocation: int
+    start: int
+    stop: int
+
+    def covers(self, other: "Place") -> bool:
+        return self.allocation == other.allocation and self.start <= other.start and other.stop <= self.stop
+
+
+class Entry(NamedTuple):
+    members: list[tuple[Scopes, Place | None]]
+    before: int | None  # For an event, the position at which it was set. Later accesses are not waited for.
+
+
+class Lack(Enum):
+    """The first thing that is missing between two accesses."""
+
+    EXECUTION = "nothing makes it wait"
+    AVAILABILITY = "no barrier has the write among its source stages and accesses"
+    VISIBILITY = "no barrier has this access among its destination stages and accesses"
+
+
+class Reach:
+    """How far one access has been ordered, and for a write, how far published."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self.held_back = record, 0  # The stages that now wait for it.
+        self._after_flush = 0  # Those that also wait for its write to be available.
+        self._visible: set[tuple[int, int]] = set()
+        for scopes in record.inside:
+            self.held_back = self._after_flush = self.held_back | scopes.holds_back
+            self._visible.add((scopes.destination_stages, scopes.destination_accesses))
+
+    @property
+    def is_available(self) -> bool:
+        return not self._record.writes or self._after_flush != 0
+
+    def cross(self, members: Iterable[tuple[Scopes, bool]]) -> None:
+        """Go past one command's barriers. Each says whether its memory dependency covers the access."""
+        held_back, after_flush = self.held_back, self._after_flush
+        for scopes, covers in members:
+            held_back |= scopes.holds_back if self.is_awaited_by(scopes) else 0
+            if self._follows_flush(scopes) or (covers and self.is_flushed_by(scopes)):
+                after_flush |= scopes.holds_back
+                if covers:
+                    self._visible.add((scopes.destination_stages, scopes.destination_accesses))
+        self.held_back, self._after_flush = held_back, after_flush
+
+    def _follows_flush(self, scopes: Scopes) -> bool:
+        return bool(scopes.waits_for & self._after_flush)
+
+    def is_awaited_by(self, scopes: Scopes) -> bool:
+        return bool(scopes.waits_for & (self._record.stage | self.held_back))
+
+    def is_flushed_by(self, scopes: Scopes) -> bool:
+        return bool(scopes.source_stages & self._record.stage and scopes.source_accesses & self._record.access)
+
+    def lack(self, stages: int, access: int) -> Lack | None:
+        """For a later access. After a read, only waiting matters."""
+        if not self.held_back & stages:
+            return Lack.EXECUTION
+        if not self.is_available:
+            return Lack.AVAILABILITY
+        is_visible = any(where & stages and how & access for where, how in self._visible)
+        return None if is_visible or not self._record.writes else Lack.VISIBILITY
+
+    def lack_for_layout_change(self, around: Iterable[Scopes]) -> Lack | None:
+        waiting = [each for each in around if self.is_awaited_by(each)]
+        if not waiting:
+            return Lack.EXECUTION
+        is_flushed = any(self._follows_flush(each) or self.is_flushed_by(each) for each in waiting)
+        return None if is_flushed or not self._record.writes else Lack.AVAILABILITY
+
+
+class BarrierLog:
+    def __init__(self) -> None:
+        self._entries: list[Entry] = []
+        self._dropped = 0
+
+    @property
+    def position(self) -> int:
+        return self._dropped + len(self._entries)
+
+    def append(self, entry: Entry) -> None:
+        self._entries.append(entry)
+
+    def rewind(self, position: int) -> None:
+        del self._entries[position - self._dropped :]
+
+    def trim(self) -> None:
+        if len(self._entries) > 2 * _KEPT:
+            self._dropped += len(self._entries) - _KEPT
+            del self._entries[:-_KEPT]
+
+    def reach(self, record: Record, place: Place, goal: tuple[int, int] | None = None) -> Reach | None:
+        """None if it is too old to know, or as soon as it is enough for `goal`: a later access's stages and kind."""
+        if record.position < self._dropped:
+            return None
+        reach = Reach(record)
+        for index in range(record.position - self._dropped, len(self._entries)):
+            if goal and not reach.lack(*goal):
+                return None
+            members, before = self._entries[index]
+            if before is None or record.position <= before:
+                reach.cross((scopes, part is None or part.covers(place)) for scopes, part in members)
+        return None if goal and not reach.lack(*goal) else reach

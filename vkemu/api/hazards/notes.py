@@ -1,0 +1,45 @@
+"""What a command does about ordering, beyond its accesses. Recording keeps one of these with it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from vkemu.api.accesses import ResourceAccess
+    from vkemu.api.barriers import MemoryBarrier
+    from vkemu.api.framebuffer import Framebuffer
+    from vkemu.api.render_pass import RenderPass
+    from vkemu.api.sync import DeviceEvent
+    from vkemu.umd.vk import ImageAspect
+    from vkemu.umd.window import Rect
+
+
+class Barriers(NamedTuple):
+    """Each comes with the part of a resource that it is limited to, if it is."""
+
+    barriers: list[tuple[MemoryBarrier, ResourceAccess | None]]
+    event: DeviceEvent | None = None
+
+
+class EventSet(NamedTuple):
+    event: DeviceEvent
+
+
+class Boundary(NamedTuple):
+    """Between two subpasses of a run of a pass. None is the outside."""
+
+    render_pass: RenderPass
+    framebuffer: Framebuffer
+    area: Rect
+    leaves: int | None
+    enters: int | None
+    resumes: bool = False
+
+
+class Drawing(NamedTuple):
+    """A draw, or a clear inside a pass: the aspects of the subpass's attachments that it can write."""
+
+    aspects: ImageAspect
+
+
+Note: TypeAlias = Barriers | EventSet | Boundary | Drawing

@@ -1,0 +1,240 @@
+"""Turns a recording into what ordering is about: uses of bytes, and the barriers between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from vkemu.api.accesses import Command, ResourceAccess
+from vkemu.api.barriers import MemoryBarrier
+from vkemu.api.hazards.notes import Barriers, Boundary, Drawing, EventSet
+from vkemu.api.image import Image
+from vkemu.api.memory import DeviceMemory
+from vkemu.api.sync import DeviceEvent
+from vkemu.umd.scopes import WRITES, named_accesses, named_stages, stages_from, stages_up_to
+from vkemu.umd.transfers import Box
+from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, PipelineStage
+
+_COLOR_STAGE = PipelineStage.COLOR_ATTACHMENT_OUTPUT
+_TEST_STAGES = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
+_ATTACHMENT_ACCESSES = Access(sum(each for each in Access if "ATTACHMENT" in str(each.name)))
+# The dependencies that Vulkan implies for the layouts of a pass that has none of its own with the outside.
+_IMPLIED_START = MemoryBarrier(src_stage=PipelineStage.NONE, src_access=Access.NONE, dst_access=_ATTACHMENT_ACCESSES)
+_IMPLIED_END = MemoryBarrier(src_access=_ATTACHMENT_ACCESSES, dst_stage=PipelineStage.NONE, dst_access=Access.NONE)
+
+
+class Extent(NamedTuple):
+    memory: DeviceMemory
+    start: int
+    stop: int
+    name: str
+
+
+class Scopes(NamedTuple):
+    """A barrier's masks, spelled out."""
+
+    waits_for: int
+    holds_back: int
+    source_stages: int
+    source_accesses: int
+    destination_stages: int
+    destination_accesses: int
+
+    @classmethod
+    def of(cls, given: MemoryBarrier) -> Scopes:
+        source, destination = PipelineStage(given.src_stage), PipelineStage(given.dst_stage)
+        before, after = named_accesses(Access(given.src_access)), named_accesses(Access(given.dst_access))
+        return cls(
+            stages_up_to(source),
+            stages_from(destination),
+            named_stages(source),
+            before,
+            named_stages(destination),
+            after,
+        )
+
+
+class Order(Enum):
+    """What orders an access against others with no barrier: those of its subpass, but for the last."""
+
+    NONE = "nothing"
+    LOAD = "it comes first"
+    RASTER = "attachments are read and written in the order of the primitives"
+    SHADER = "draws' shaders cannot be ordered but by a barrier in the pass, so they are trusted to share rightly"
+    LAYOUT = "an image barrier's change of layout is in order with all its queue's others"
+
+
+class Use(NamedTuple):
+    extent: Extent
+    stages: int  # Where it may happen. The last of them is where it is over.
+    access: int
+    actor: str  # The command.
+    box: Box | None = None
+    subpass: tuple[int, int] | None = None  # The id of the command that began its pass, and its number.
+    order: Order = Order.NONE
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.access & WRITES)
+
+
+class Barrier(NamedTuple):
+    """All those of one command, which do not chain with each other. A layout change is a write inside some of them."""
+
+    members: list[tuple[Scopes, Extent | None]]
+    layout_changes: list[tuple[Extent, list[Scopes]]]
+    actor: str
+    order: Order = Order.NONE
+    event: DeviceEvent | None = None
+
+
+Step: TypeAlias = Use | Barrier | EventSet
+
+
+def extents_of(use: ResourceAccess) -> Iterator[Extent]:
+    """In bytes of the memory, so that aliases meet."""
+    image, memory, base = use.resource, use.resource.memory, use.resource.memory_offset
+    if memory is None or not use.part:
+        return
+    if not isinstance(image, Image):
+        yield Extent(
+            memory, base + use.part.start, base + use.part.stop, f"bytes {use.part.start}..{use.part.stop} of {image}"
+        )
+        return
+    for aspect, chain in image._planes.items():
+        for level in use.part if use.aspects is None or aspect in use.aspects else ():
+            layers = range(image.array_layers) if use.layers is None else use.layers
+            slices = (
+                (0, chain.extent(level)[2])
+                if chain.is_volume
+                else (layers.start * image.samples, layers.stop * image.samples)
+            )
+            name = f"the {str(aspect.name).lower()} of " * (len(image._planes) > 1)
+            name += f"layers {layers.start}..{layers.stop} of " * (image.array_layers > 1)
+            name += f"level {level} of " * (image.mip_levels > 1)
+            start, stop = (base + chain.offset(level, each) for each in slices)
+            yield Extent(memory, start, stop, f"{name}{image}")
+
+
+def _is_whole(image: Image, level: int, box: Box) -> bool:
+    """Whether a box is all of the bytes that its use has."""
+    sides = [max(side >> level, 1) for side in (*image.size, 1)]
+    return box[3:5] == (sides[0], sides[1]) and (not image._is_volume or box.depth == sides[2])
+
+
+def steps_of(buffer: str, commands: Iterable[Command]) -> list[Step]:
+    walk, previous, repeats = _Walk(), None, 0
+    for command in commands:
+        if command.note is None and not command.accesses:
+            continue
+        is_repeat = (
+            isinstance(command.note, Drawing)
+            and previous is not None
+            and previous.accesses is command.accesses
+            and previous.note == command.note
+        )
+        previous, repeats = command, (repeats + 1) * is_repeat
+        if repeats < 2:  # The second of two like draws can clash with the first. More show nothing new.
+            walk.take(command, f"command #{command.id} ({command.name} in {buffer})")
+    return walk.steps
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._actor, self._pass = "", 0
+        self._inside: Boundary | None = None
+
+    def take(self, command: Command, actor: str) -> None:
+        self._actor, note = actor, command.note
+        if isinstance(note, Barriers):
+            self._barriers(note)
+        elif isinstance(note, EventSet):
+            self.steps.append(note)
+        elif isinstance(note, Boundary):
+            self._pass = command.id if note.leaves is None else self._pass
+            self._cross(note, command.accesses)
+        elif isinstance(note, Drawing) and self._inside:
+            self._draw(note, command.accesses)
+        else:
+            # A command's reads come first, so that one which works in place does not clash with itself.
+            for access in sorted(command.accesses, key=lambda each: bool(int(each.access) & WRITES)):
+                self._use(access)
+
+    def _use(self, use: ResourceAccess, order: Order = Order.NONE) -> None:
+        access = int(use.access) & WRITES or int(use.access)
+        subpass = self._inside and (self._pass, self._inside.enters or 0)
+        stages, box = named_stages(use.stage), use.box
+        if box and isinstance(use.resource, Image) and _is_whole(use.resource, use.part.start, box):
+            box = None
+        self.steps += (Use(each, stages, access, self._actor, box, subpass, order) for each in extents_of(use))
+
+    def _barriers(self, note: Barriers) -> None:
+        step = Barrier([], [], self._actor, Order.LAYOUT, note.event)
+        for given, part in note.barriers:
+            scopes, extents = Scopes.of(given), [] if part is None else list(extents_of(part))
+            step.members.extend([(scopes, each) for each in extents] if part else [(scopes, None)])
+            if part and part.transition and part.transition[0] is not part.transition[1]:
+                step.layout_changes.extend((each, [scopes]) for each in extents)
+        self.steps.append(step)
+
+    def _draw(self, note: Drawing, accesses: Iterable[ResourceAccess]) -> None:
+        """A fragment reads its inputs before it writes, but may sample what any fragment of the draw writes."""
+        assert self._inside and self._inside.enters is not None
+        inputs = [each for each in accesses if Access.INPUT_ATTACHMENT_READ in each.access]
+        for each in inputs:
+            self._use(each)
+        plan = self._inside.render_pass._plan
+        for plane in plan.subpasses[self._inside.enters].drawn:
+            if plan.planes[plane].aspect in note.aspects:
+                self._use_attachment(plane, Order.RASTER, writes=True)
+        for each in accesses:
+            if each not in inputs:
+                self._use(each, Order.SHADER)
+
+    def _cross(self, boundary: Boundary, transitions: Iterable[ResourceAccess]) -> None:
+        render_pass, (leaves, enters) = boundary.render_pass, boundary[3:5]
+        plan = render_pass._plan
+        for resolve in () if leaves is None else plan.subpasses[leaves].resolves:
+            self._use_attachment(resolve.destination, Order.RASTER, writes=True, as_color=True)
+        given = [
+            MemoryBarrier(
+                src_stage=planned.source_stages,
+                src_access=each.src_access,
+                dst_stage=planned.destination_stages,
+                dst_access=each.dst_access,
+            )
+            for each, planned in zip(render_pass.dependencies, plan.dependencies, strict=True)
+            if planned.destination == enters != planned.source
+        ]
+        scopes = list(map(Scopes.of, [MemoryBarrier()] if boundary.resumes else given))
+        is_from_outside = any(each.source is None and each.destination == enters for each in plan.dependencies)
+        implied = [] if scopes else [_IMPLIED_END] if enters is None else []
+        implied += [_IMPLIED_START] if enters is not None and not is_from_outside else []
+        changed = (each for each in transitions if each.transition and each.transition[0] is not each.transition[1])
+        around = scopes + list(map(Scopes.of, implied))
+        changes = [(extent, around) for each in changed for extent in extents_of(each)]
+        self.steps.append(Barrier([(each, None) for each in scopes], changes, self._actor))
+        self._inside = None if enters is None else boundary
+        for plane in () if enters is None else plan.subpasses[enters].drawn:
+            is_first = not any(plane in each.layouts for each in plan.subpasses[:enters])
+            load = plan.planes[plane].load_op if is_first else AttachmentLoadOp.LOAD
+            is_tested = plan.planes[plane].aspect is not ImageAspect.COLOR
+            if load in (AttachmentLoadOp.CLEAR, AttachmentLoadOp.DONT_CARE):
+                self._use_attachment(plane, Order.LOAD, writes=True)
+            elif is_tested or (is_first and load is AttachmentLoadOp.LOAD):
+                self._use_attachment(plane, Order.LOAD, writes=False)
+
+    def _use_attachment(self, number: int, order: Order, *, writes: bool, as_color: bool = False) -> None:
+        assert self._inside
+        render_pass, framebuffer, area, *_ = self._inside
+        plane = render_pass._planes[number]
+        view, is_color = framebuffer.views[plane.attachment], as_color or plane.aspect is ImageAspect.COLOR
+        access = Access[f"{'COLOR' if is_color else 'DEPTH_STENCIL'}_ATTACHMENT_{'WRITE' if writes else 'READ'}"]
+        for layers in framebuffer._layer_runs(render_pass, view):
+            box = Box(area[0], area[1], layers.start, area[2], area[3], len(layers))
+            stage = _COLOR_STAGE if is_color else _TEST_STAGES
+            self._use(
+                ResourceAccess(view.image, view.levels[:1], stage, access, None, layers, plane.aspect, box=box), order
+            )

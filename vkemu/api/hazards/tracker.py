@@ -1,0 +1,259 @@
+"""Plays submissions against the history of each allocation, and finds the accesses that nothing orders.
+
+Within a queue, barriers order work. Across queues and with the host, *clocks* do: a clock says, for each ring, the
+last submission that is known to have finished. Semaphores carry clocks, and so does what the host has waited for.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from vkemu.api.hazards.advice import Hazard
+from vkemu.api.hazards.barrier_log import BarrierLog, Entry, Lack, Place
+from vkemu.api.hazards.history import History, Record
+from vkemu.api.hazards.notes import EventSet
+from vkemu.api.hazards.steps import Barrier, Extent, Order, Scopes, Step, Use
+from vkemu.api.memory import DeviceMemory
+from vkemu.api.sync import DeviceEvent, Point, Semaphore
+from vkemu.umd.transfers import Box
+from vkemu.umd.vk import Access, PipelineStage
+
+Clock: TypeAlias = dict[int, int]
+_Timeline: TypeAlias = deque[tuple[int, Clock]]  # The latest values of a ring or a semaphore, each with its clock.
+_REMEMBERED = 256
+_MOST_RECORDS = 32  # For one range. Only uses of separate boxes of an image pile up.
+_runs = itertools.count(1)
+_EARLY_TESTS = int(PipelineStage.EARLY_FRAGMENT_TESTS)
+
+
+def _join(clock: Clock, other: Clock) -> None:
+    for ring, submission in other.items():
+        clock[ring] = max(clock.get(ring, 0), submission)
+
+
+class Tracker:
+    """The device's order lock guards it, except for `notice`."""
+
+    def __init__(self) -> None:
+        self.histories = weakref.WeakKeyDictionary[DeviceMemory, History]()
+        self.logs = defaultdict[int, BarrierLog](BarrierLog)
+        self.events = weakref.WeakKeyDictionary[DeviceEvent, tuple[int, int]]()  # Each one's ring and position.
+        self._rings = defaultdict[int, _Timeline](lambda: deque(maxlen=_REMEMBERED))
+        self._semaphores = weakref.WeakKeyDictionary[Semaphore, _Timeline]()
+        self._host: Clock = {}
+        self._noticed: dict[int | Semaphore, int] = {}
+        self._numbers, self._next_number = weakref.WeakKeyDictionary[DeviceMemory, int](), itertools.count()
+
+    def notice(self, source: int | Semaphore, value: int) -> None:
+        """The host has seen a ring's fence or a semaphore reach a value. Any thread may call this, under any lock."""
+        self._noticed[source] = max(self._noticed.get(source, 0), value)
+
+    def place(self, extent: Extent) -> Place:
+        if extent.memory not in self._numbers:
+            self._numbers[extent.memory] = next(self._next_number)
+        return Place(self._numbers[extent.memory], extent.start, extent.stop)
+
+    def begin(self, ring: int, submission: int, waits: Iterable[Point], host: Clock) -> Trial:
+        """`host` is what the host knew when it submitted."""
+        clock, earlier = dict(host), self._rings[ring]
+        _join(clock, earlier[-1][1] if earlier else {})
+        for semaphore, value in waits:
+            _join(clock, self._signalled(semaphore, value))
+        return Trial(self, ring, submission, clock)
+
+    def commit(self, trial: Trial, signals: Iterable[Point]) -> None:
+        self.histories.update(trial.histories)
+        self.events.update(trial.events)
+        self.logs[trial.ring].trim()
+        self._rings[trial.ring].append((trial.submission, trial.clock))
+        for semaphore, value in signals:
+            self.signal(semaphore, value, trial.clock | {trial.ring: trial.submission})
+
+    def signal(self, semaphore: Semaphore, value: int, clock: Clock) -> None:
+        self._semaphores.setdefault(semaphore, deque(maxlen=_REMEMBERED)).append((value, clock))
+
+    def host_clock(self) -> Clock:
+        while self._noticed:
+            source, value = self._noticed.popitem()
+            if isinstance(source, Semaphore):
+                _join(self._host, self._signalled(source, value))
+            else:
+                _join(self._host, {source: value})
+                _join(self._host, _first_to_reach(self._rings[source], value))
+        return dict(self._host)
+
+    def host_hazards(self, extent: Extent, actor: str, *, writes: bool) -> list[Hazard]:
+        """A submission makes the host's writes visible, so they need no record."""
+        stage, access = int(PipelineStage.HOST), int(Access.HOST_WRITE if writes else Access.HOST_READ)
+        later = Record(0, 0, 0, 0, stage, access, writes, actor, extent.name, None, None, Order.NONE)
+        history, clock, found = self.histories.get(extent.memory) or History(), self.host_clock(), []
+        for index in history.segments(extent.start, extent.stop):
+            place = self.place(extent)._replace(start=history.starts[index], stop=history.starts[index + 1])
+            for each in history.records[index]:
+                if (each.writes or writes) and clock.get(each.ring, 0) < each.submission:
+                    found.append(Hazard(each, later, stage, None))
+                elif each.writes and not writes and (lack := self._host_lack(each, place, (stage, access))):
+                    found.append(Hazard(each, later, stage, lack))
+        return found
+
+    def _host_lack(self, write: Record, place: Place, goal: tuple[int, int]) -> Lack | None:
+        reach = self.logs[write.ring].reach(write, place, goal)
+        return None if reach is None else Lack.VISIBILITY if reach.is_available else Lack.AVAILABILITY
+
+    def _signalled(self, semaphore: Semaphore, value: int) -> Clock:
+        is_initial = value <= semaphore._initial_value
+        return {} if is_initial else _first_to_reach(self._semaphores.get(semaphore, deque()), value)
+
+
+def _first_to_reach(timeline: _Timeline, value: int) -> Clock:
+    """If that has been forgotten, a later clock stands in. It can hide a hazard, but never invent one."""
+    found: Clock = {}
+    for reached, clock in reversed(timeline):
+        if reached < value:
+            break
+        found = clock
+    return found
+
+
+class Trial:
+    """One submission, played on copies so that it can be refused."""
+
+    def __init__(self, tracker: Tracker, ring: int, submission: int, clock: Clock) -> None:
+        self.ring, self.submission, self.clock = ring, submission, clock
+        self.hazards: list[Hazard] = []
+        self.histories: dict[DeviceMemory, History] = {}
+        self.events: dict[DeviceEvent, tuple[int, int]] = {}
+        self._tracker, self._log = tracker, tracker.logs[ring]
+        self._start, self._run = self._log.position, 0
+
+    def play(self, steps: Iterable[Step]) -> None:
+        """Those of one command buffer."""
+        self._run = next(_runs)
+        for step in steps:
+            if isinstance(step, Use):
+                self._use(step)
+            elif isinstance(step, EventSet):
+                self.events[step.event] = self.ring, self._log.position
+                self._log.append(Entry([], None))
+            else:
+                self._barrier(step)
+
+    def abandon(self) -> None:
+        self._log.rewind(self._start)
+
+    def _use(self, use: Use) -> None:
+        last_stage = use.stages & ~_EARLY_TESTS or use.stages
+        where = self.ring, self.submission, self._run, self._log.position
+        new = Record(
+            *where, last_stage, use.access, use.writes, use.actor, use.extent.name, use.box, use.subpass, use.order
+        )
+        (history, indices), goal = self._segments(use.extent), (use.stages, use.access)
+        for index, place in self._places(use.extent, history, indices):
+            records = [each for each in history.records[index] if self._may_be_pending(each) or each.writes]
+            if use.writes or not _was_checked(records, new):
+                for each in self._rivals(records, new):
+                    if each.ring != self.ring:
+                        self.hazards.append(Hazard(each, new, use.stages, None))
+                    elif reach := self._log.reach(each, place, goal):
+                        self.hazards.append(Hazard(each, new, use.stages, reach.lack(*goal)))
+            kept = [each for each in records if not _is_superseded(each, new)]
+            history.records[index] = (*kept[-_MOST_RECORDS:], new)
+        history.merge(indices if use.writes else range(0))
+
+    def _barrier(self, barrier: Barrier) -> None:
+        before = None
+        if barrier.event:
+            ring, before = self.events.get(barrier.event) or self._tracker.events.get(barrier.event, (self.ring, -1))
+            before = before if ring == self.ring else -1
+        for extent, around in barrier.layout_changes:
+            self._change_layout(extent, around, barrier, before)
+        for _, part in barrier.members:
+            if part:
+                self._segments(part)  # So that each segment is wholly inside it or outside.
+        if barrier.members or barrier.layout_changes:
+            self._log.append(
+                Entry([(each, part and self._tracker.place(part)) for each, part in barrier.members], before)
+            )
+
+    def _change_layout(self, extent: Extent, around: list[Scopes], barrier: Barrier, before: int | None) -> None:
+        where = self.ring, self.submission, self._run, self._log.position + 1
+        new = Record(*where, 0, 0, True, barrier.actor, extent.name, None, None, barrier.order, tuple(around))
+        history, indices = self._segments(extent)
+        for index, place in self._places(extent, history, indices):
+            for each in self._rivals(history.records[index], new):
+                waiting = around if before is None or each.position <= before else []
+                if each.ring != self.ring:
+                    self.hazards.append(Hazard(each, new, 0, None))
+                elif (reach := self._log.reach(each, place)) and (lack := reach.lack_for_layout_change(waiting)):
+                    self.hazards.append(Hazard(each, new, 0, lack))
+            history.records[index] = (new,)
+        history.merge(indices)
+
+    def _rivals(self, records: Iterable[Record], new: Record) -> list[Record]:
+        """Those that need ordering before it. A write need only follow the reads of an older write, if it had any."""
+        near = [each for each in records if _boxes_meet(each.box, new.box) and (each.writes or new.writes)]
+        readers = [
+            (index, each.box) for index, each in enumerate(near) if not each.writes and not _is_implied(each, new)
+        ]
+        return [
+            each
+            for index, each in enumerate(near)
+            if self._may_be_pending(each) and not _is_implied(each, new)
+            if not (each.writes and any(later > index and _box_holds(box, each.box) for later, box in readers))
+        ]
+
+    def _may_be_pending(self, record: Record) -> bool:
+        return self.clock.get(record.ring, 0) < record.submission
+
+    def _segments(self, extent: Extent) -> tuple[History, range]:
+        if extent.memory not in self.histories:
+            known = self._tracker.histories.get(extent.memory)
+            self.histories[extent.memory] = known.copy() if known else History()
+        history = self.histories[extent.memory]
+        return history, history.segments(extent.start, extent.stop)
+
+    def _places(self, extent: Extent, history: History, indices: range) -> Iterator[tuple[int, Place]]:
+        number = self._tracker.place(extent).allocation
+        return ((index, Place(number, history.starts[index], history.starts[index + 1])) for index in indices)
+
+
+def _is_same_read(old: Record, new: Record) -> bool:
+    return not old.writes and (old.ring, old.stage, old.access, old.box) == (new.ring, new.stage, new.access, new.box)
+
+
+def _was_checked(records: list[Record], read: Record) -> bool:
+    """Whether a read just like it has come since the last write."""
+    return any(
+        _is_same_read(each, read) for each in itertools.takewhile(lambda each: not each.writes, reversed(records))
+    )
+
+
+def _is_superseded(old: Record, new: Record) -> bool:
+    return _box_holds(new.box, old.box) if new.writes else _is_same_read(old, new)
+
+
+def _is_implied(old: Record, new: Record) -> bool:
+    """Whether they are in order with no barrier: as parts of one command, or by the rules of `Order`."""
+    if old.inside and new.inside and old.ring == new.ring and Order.LAYOUT in (old.order, new.order):
+        return True
+    if old.run != new.run:
+        return False
+    if old.subpass is None or old.subpass != new.subpass:
+        return old.actor == new.actor
+    is_input = not old.writes and old.order is Order.NONE
+    return old.order is Order.LOAD or is_input or old.order is new.order is not Order.NONE
+
+
+def _boxes_meet(one: Box | None, other: Box | None) -> bool:
+    return not (one and other) or all(-one[axis + 3] < one[axis] - other[axis] < other[axis + 3] for axis in range(3))
+
+
+def _box_holds(outer: Box | None, inner: Box | None) -> bool:
+    """No box means all of the range."""
+    if outer is None or inner is None:
+        return outer is None
+    return all(0 <= inner[axis] - outer[axis] <= outer[axis + 3] - inner[axis + 3] for axis in range(3))
