@@ -10,6 +10,7 @@ from tests.imaging import FLOATS, NEAREST, Layout, Usage, make_image, sampled
 from tests.jobs import ANY_USAGE, Job, copy, words
 from tests.studio import DEPTH_STENCIL, HEIGHT, WHOLE, WIDTH, Load, attachment, open_studio, paint, painter
 from vkemu import demos, rhi
+from vkemu.api.hazards.barrier_log import Reach
 
 Stage, Access = vk.PipelineStage, vk.Access
 GENERAL = {"initial_layout": Layout.GENERAL, "final_layout": Layout.GENERAL}
@@ -325,3 +326,16 @@ def test_by_default_a_hazard_is_one_warning_and_the_work_runs(caplog, options, w
 def test_the_demos_have_no_hazards(device, name):
     scene = demos.create(name, rhi.Renderer(device), (64, 48))
     assert all(scene.render(time).read().any() for time in (0, 1))
+
+
+def test_thousands_of_ranges_and_barriers_take_a_bounded_search(device, monkeypatch):
+    a, b, crossings = words(device, np.zeros(8000)), words(device, np.zeros(8000)), []
+    monkeypatch.setattr(Reach, "cross", lambda *given, cross=Reach.cross: crossings.append(cross(*given)))
+
+    def pieces(commands):
+        for at in range(0, 32000, 16):
+            commands.copy_buffer(a, b, size=16, src_offset=at, dst_offset=at)
+            commands.pipeline_barrier(vk.MemoryBarrier(dst_stage=Stage.COMPUTE_SHADER))
+
+    flags_until_fixed(device, "after", pieces, lambda commands: commands.copy_buffer(b, a))
+    assert 0 < len(crossings) < 500_000

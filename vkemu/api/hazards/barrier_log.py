@@ -8,6 +8,22 @@ from vkemu.api.hazards.history import Record
 from vkemu.api.hazards.steps import Scopes
 
 _KEPT = 4096  # An access from before so many barriers is taken to be ordered, so that memory stays bounded.
+_LATEST = 4
+
+
+class Effort:
+    """Keeps the time for a check in proportion to its commands. What it will not pay for is taken to be ordered."""
+
+    def __init__(self) -> None:
+        self._left = 50_000
+
+    def earn(self) -> None:
+        self._left += 32
+
+    def spend(self, amount: int) -> bool:
+        is_affordable = amount <= max(self._left, _LATEST)
+        self._left -= amount * is_affordable
+        return is_affordable
 
 
 class Place(NamedTuple):
@@ -106,12 +122,17 @@ class BarrierLog:
             self._dropped += len(self._entries) - _KEPT
             del self._entries[:-_KEPT]
 
-    def reach(self, record: Record, place: Place, goal: tuple[int, int] | None = None) -> Reach | None:
-        """None if it is too old to know, or as soon as it is enough for `goal`: a later access's stages and kind."""
-        if record.position < self._dropped:
+    def reach(self, record: Record, place: Place, effort: Effort, goal: tuple[int, int] | None = None) -> Reach | None:
+        """None if it is too far back to know, or if it is enough for `goal`: a later access's stages and kind."""
+        first, end = record.position - self._dropped, len(self._entries)
+        # More barriers only add to the order, and the ones that matter are usually the latest.
+        if first < 0 or (goal and end - first > _LATEST and not self._follow(record, place, end - _LATEST, goal)):
             return None
+        return self._follow(record, place, first, goal) if effort.spend(end - first) else None
+
+    def _follow(self, record: Record, place: Place, first: int, goal: tuple[int, int] | None) -> Reach | None:
         reach = Reach(record)
-        for index in range(record.position - self._dropped, len(self._entries)):
+        for index in range(first, len(self._entries)):
             if goal and not reach.lack(*goal):
                 return None
             members, before = self._entries[index]

@@ -49,6 +49,11 @@ class History:
             if self.records[index] == self.records[index - 1]:
                 del self.starts[index], self.records[index]
 
+    def forget(self, indices: range) -> range:
+        """Make them one, with no records."""
+        self.starts[indices.start + 1 : indices.stop], self.records[indices.start : indices.stop] = [], [()]
+        return indices[:1]
+
     def _cut(self, place: int) -> int:
         index = bisect.bisect_left(self.starts, place)
         if index == len(self.starts) or self.starts[index] != place:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from vkemu.api.hazards.advice import Hazard
-from vkemu.api.hazards.barrier_log import BarrierLog, Entry, Lack, Place
+from vkemu.api.hazards.barrier_log import BarrierLog, Effort, Entry, Lack, Place
 from vkemu.api.hazards.history import History, Record
 from vkemu.api.hazards.notes import EventSet
 from vkemu.api.hazards.steps import Barrier, Extent, Order, Scopes, Step, Use
@@ -91,17 +91,18 @@ class Tracker:
         stage, access = int(PipelineStage.HOST), int(Access.HOST_WRITE if writes else Access.HOST_READ)
         later = Record(0, 0, 0, 0, stage, access, writes, actor, extent.name, None, None, Order.NONE)
         history, clock, found = self.histories.get(extent.memory) or History(), self.host_clock(), []
+        effort = Effort()
         for index in history.segments(extent.start, extent.stop):
             place = self.place(extent)._replace(start=history.starts[index], stop=history.starts[index + 1])
             for each in history.records[index]:
                 if (each.writes or writes) and clock.get(each.ring, 0) < each.submission:
                     found.append(Hazard(each, later, stage, None))
-                elif each.writes and not writes and (lack := self._host_lack(each, place, (stage, access))):
+                elif each.writes and not writes and (lack := self._host_lack(each, place, effort, (stage, access))):
                     found.append(Hazard(each, later, stage, lack))
         return found
 
-    def _host_lack(self, write: Record, place: Place, goal: tuple[int, int]) -> Lack | None:
-        reach = self.logs[write.ring].reach(write, place, goal)
+    def _host_lack(self, write: Record, place: Place, effort: Effort, goal: tuple[int, int]) -> Lack | None:
+        reach = self.logs[write.ring].reach(write, place, effort, goal)
         return None if reach is None else Lack.VISIBILITY if reach.is_available else Lack.AVAILABILITY
 
     def _signalled(self, semaphore: Semaphore, value: int) -> Clock:
@@ -128,12 +129,13 @@ class Trial:
         self.histories: dict[DeviceMemory, History] = {}
         self.events: dict[DeviceEvent, tuple[int, int]] = {}
         self._tracker, self._log = tracker, tracker.logs[ring]
-        self._start, self._run = self._log.position, 0
+        self._start, self._run, self._effort = self._log.position, 0, Effort()
 
     def play(self, steps: Iterable[Step]) -> None:
         """Those of one command buffer."""
         self._run = next(_runs)
         for step in steps:
+            self._effort.earn()
             if isinstance(step, Use):
                 self._use(step)
             elif isinstance(step, EventSet):
@@ -158,7 +160,7 @@ class Trial:
                 for each in self._rivals(records, new):
                     if each.ring != self.ring:
                         self.hazards.append(Hazard(each, new, use.stages, None))
-                    elif reach := self._log.reach(each, place, goal):
+                    elif reach := self._log.reach(each, place, self._effort, goal):
                         self.hazards.append(Hazard(each, new, use.stages, reach.lack(*goal)))
             kept = [each for each in records if not _is_superseded(each, new)]
             history.records[index] = (*kept[-_MOST_RECORDS:], new)
@@ -188,7 +190,9 @@ class Trial:
                 waiting = around if before is None or each.position <= before else []
                 if each.ring != self.ring:
                     self.hazards.append(Hazard(each, new, 0, None))
-                elif (reach := self._log.reach(each, place)) and (lack := reach.lack_for_layout_change(waiting)):
+                elif (reach := self._log.reach(each, place, self._effort)) and (
+                    lack := reach.lack_for_layout_change(waiting)
+                ):
                     self.hazards.append(Hazard(each, new, 0, lack))
             history.records[index] = (new,)
         history.merge(indices)
@@ -214,7 +218,8 @@ class Trial:
             known = self._tracker.histories.get(extent.memory)
             self.histories[extent.memory] = known.copy() if known else History()
         history = self.histories[extent.memory]
-        return history, history.segments(extent.start, extent.stop)
+        indices = history.segments(extent.start, extent.stop)
+        return history, indices if self._effort.spend(len(indices)) else history.forget(indices)
 
     def _places(self, extent: Extent, history: History, indices: range) -> Iterator[tuple[int, Place]]:
         number = self._tracker.place(extent).allocation
