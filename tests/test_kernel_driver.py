@@ -197,3 +197,20 @@ def test_a_queue_can_be_destroyed_once_it_is_idle(device):
     with pytest.raises(vk.ValidationError, match="'extra' has been destroyed"):
         queue.submit()
     assert device.queue.submit().wait() and fence.is_signaled
+
+
+@pytest.mark.parametrize("user_mode", [False, True])
+def test_a_destroyed_queue_gives_its_ring_back_while_its_fences_live(device, user_mode):
+    commands, fences, budgets = copy(words(device, [1]), words(device, [2])), [], []
+    for _ in range(4):
+        with device.create_queue(user_mode=user_mode) as queue:
+            fences.append(queue.submit(commands))
+            queue.wait_idle()
+        budgets.append(device.memory_budget()[1])
+    assert len(set(budgets)) == 1 and all(each.is_signaled for each in fences)
+
+
+@pytest.mark.parametrize(("options", "message"), [({"gpu": None}, "profile's name"), ({"settings": 3}, "a dict")])
+def test_a_gpu_of_the_wrong_type_is_named(options, message):
+    with pytest.raises(vk.InputError, match=message):
+        vk.Device(**options)

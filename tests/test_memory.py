@@ -300,3 +300,16 @@ def test_managed_pages_are_used_at_home_when_vram_is_full_of_pinned_memory(glsl)
         assert not buffer.memory.bytes_in_vram and np.array_equal(
             buffer.map(np.uint32), stirred(pinned[: 2 * WORDS_IN_MIB], 1)
         )
+
+
+def test_a_prefetch_moves_the_pages_that_were_used_at_home():
+    with vk.Device(settings={"memory.vram_mib": 4}) as device:
+        fillers = []
+        while not fillers or fillers[-1].bytes_in_vram:
+            fillers.append(device.allocate_memory(size=32 << 10))
+        buffer = words(device, noise(1 << 16), managed=True)
+        assert np.array_equal(contents(buffer), noise(1 << 16)) and not buffer.memory.bytes_in_vram
+        for each in fillers:
+            each.destroy()
+        buffer.memory.prefetch()
+        assert buffer.memory.bytes_in_vram == buffer.size and np.array_equal(contents(buffer), noise(1 << 16))

@@ -193,6 +193,7 @@ MISTAKES = {
     "whole number": lambda device, binary, line: line.signal(-1),
     "list of semaphores": lambda device, binary, line: device.queue.submit(wait=3),
     "timeout must be": lambda device, binary, line: line.wait(9, "soon"),
+    "must be a finite number": lambda device, binary, line: line.wait(9, np.zeros(2)),
     "list is empty": lambda device, binary, line: device.wait_any([]),
     "queue of its own family": lambda device, *_: device.queue.submit(
         copy(words(device, [0]), words(device, [0]), family=Family.COMPUTE)
@@ -260,3 +261,47 @@ def test_closing_a_device_ends_its_waits(device):
         device.close()
         with pytest.raises(vk.DeviceLostError, match="closed"):
             waiting.result()
+
+
+@pytest.mark.parametrize("by_host", [False, True])
+def test_work_that_was_put_aside_is_counted_before_another_thread_can_follow_it(device, monkeypatch, by_host):
+    """The other thread comes as soon as the lock is free, and sees the work finish."""
+    image = device.create_image(size=(8, 8), format=FLOATS, usage=Usage.TRANSFER_DST)
+    with device.create_command_buffer().record() as prepare:
+        prepare.pipeline_barrier(
+            vk.ImageBarrier(image, old_layout=vk.ImageLayout.UNDEFINED, new_layout=vk.ImageLayout.GENERAL)
+        )
+    with device.create_command_buffer().record() as clear:
+        clear.clear_color_image(image, (0, 0, 0, 0))
+    line, other, release = device.create_semaphore(timeline=True), device.create_queue(), device._order.release
+    prepared, followed = device.queue.submit(prepare, wait=(line, 1)), []
+
+    def follow():
+        if is_free := device._order.lock.acquire(blocking=False):
+            device._order.lock.release()
+        return is_free and prepared.wait() and other.submit(clear).wait()
+
+    def release_late(call):
+        monkeypatch.undo()
+        with ThreadPoolExecutor() as pool:
+            followed.append(pool.submit(follow).result())
+        release(call)
+
+    monkeypatch.setattr(device._order, "release", release_late)
+    line.signal(1) if by_host else device.compute_queue.submit(signal=(line, 1))
+    assert followed == [True] or follow()
+
+
+def test_what_the_host_has_written_needs_no_transfer(device):
+    staging, result = words(device, [1, 2], sharing_mode=vk.SharingMode.EXCLUSIVE), words(device, [0, 0])
+    for value, queue in enumerate([device.queue, device.transfer_queue, device.queue]):
+        staging.map(np.uint32)[:] = value
+        queue.submit(copy(staging, result)).wait()
+        assert result.map(np.uint32).tolist() == [value] * 2
+    device.queue.submit(copy(result, staging)).wait()
+    staging.write(np.uint32([7]))
+    with pytest.raises(vk.ValidationError, match="GRAPHICS owns"):
+        device.transfer_queue.submit(copy(staging, result))
+    staging.write(np.uint32([8]), 4)
+    device.transfer_queue.submit(copy(staging, result)).wait()
+    assert result.map(np.uint32).tolist() == [7, 8]

@@ -61,6 +61,16 @@ class Buffer(Resource):
         contents[offset : offset + source.size] = source
         if (memory := self._bound_memory("write"))._cache is not None:
             memory.flush(self.memory_offset + offset, source.size)
+        if self._owners:
+            self._disown(offset, offset + source.size)
+
+    def _disown(self, start: int, stop: int) -> None:
+        """What the host has overwritten needs no transfer to another queue family."""
+        with self.device._order.lock:
+            owned = [each for each in self._owners if each.recipient is None]
+            before = [each._replace(stop=min(each.stop, start)) for each in owned if each.start < start]
+            after = [each._replace(start=max(each.start, stop)) for each in owned if each.stop > stop]
+            self._owners = (*before, *after, *(each for each in self._owners if each.recipient is not None))
 
     def read(self, dtype: DTypeLike = np.uint8, *, offset: int = 0, size: int | None = None) -> NDArray[Any]:
         """A copy of `size` bytes, by default all the rest. Unlike `map`, it invalidates, and checks for hazards."""

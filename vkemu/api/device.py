@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
-from vkemu.api.base import member, traced
+from vkemu.api.base import instance, member, traced
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptors import PipelineLayout
 from vkemu.api.gpu import Gpu, QueueFamily
@@ -66,6 +66,7 @@ class Device(ResourceFactory, GraphicsFactory, SyncFactory):
         self._hazards = hazards or ("warn" if validate else "ignore")
         if isinstance(gpu, Gpu) and (settings is not None or threads is not None):
             raise ValidationError("Device: a shared Gpu has its own settings and threads. Give them to the Gpu.")
+        tracer = None if tracer is None else instance("Device", "tracer", tracer, Tracer)
         self.priority = checked_priority("Device", priority)
         self.gpu = gpu if isinstance(gpu, Gpu) else Gpu(gpu, settings=settings, threads=threads, tracer=tracer)
         if isinstance(pipeline_cache, bool):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from enum import IntEnum
 
-from vkemu.api.base import whole_number
+from vkemu.api.base import instance, whole_number
 from vkemu.hw.spec.profile import DEFAULT_PROFILE, load_profile
 from vkemu.kmd.driver import KernelDriver
 from vkemu.trace import Tracer
@@ -36,5 +36,6 @@ class Gpu:
         tracer: Tracer | None = None,
     ) -> None:
         threads = None if threads is None else whole_number("Device", "threads", threads, 1, MAX_THREADS)
+        tracer = None if tracer is None else instance("Gpu", "tracer", tracer, Tracer)
         self._profile, self._tracer = load_profile(profile, settings), tracer
         self._kernel = KernelDriver(self._profile, threads=threads, tracer=tracer)

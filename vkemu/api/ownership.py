@@ -70,6 +70,8 @@ def follow_owners(
             continue
         if problem := _problem(claim, family, met):
             yield f"command #{command.id} ({command.name}) {problem}"
+        if claim.reads and not handover and resource.memory and resource.memory._is_visible:
+            continue  # The host may write it unseen, and then any family may read it.
         is_release = handover is not None and handover[0] == family
         owners[resource] = _with(spans, Span(start, stop, family, handover[1] if handover and is_release else None))
 

@@ -117,11 +117,15 @@ class Queue(DeviceObject):
             # These two may block, so they come before the device's lock: another queue's work may be what they need.
             ring.reserve(len(work.buffers), len(waits) + len(signals))
             ring.make_resident([each._allocation for each in work.objects if isinstance(each, DeviceMemory)])
-            with device._order.lock:
-                waits, signals = self._number(call, waits, signals)
-                device._order.admit(call, Submission(self, ring.submitted + 1, work.summaries, waits, signals))
-                self._commit(work, waits, signals, fence)
-            ring.submit(work.buffers, [each.in_memory for each in waits], [each.in_memory for each in signals])
+            try:
+                with device._order.lock:
+                    waits, signals = self._number(call, waits, signals)
+                    device._order.admit(call, Submission(self, ring.submitted + 1, work.summaries, waits, signals))
+                    self._commit(work, waits, signals, fence)
+                ring.submit(work.buffers, [each.in_memory for each in waits], [each.in_memory for each in signals])
+            except KeyboardInterrupt as error:  # Or the fence would signal for work that never ran.
+                ring.cut_short(error)
+                raise
         self._retire()
         device._order.release(call)
         return fence
@@ -243,7 +247,7 @@ class Queue(DeviceObject):
             context.lose(f"device lost: {self} was destroyed with work in it")
         elif not context.lost:
             self.wait_idle()
-        context.unmap_ring(self._ring.ring.number)
+        self._ring.close()
         if self in self.device._queues:
             self.device._queues.remove(self)
 

@@ -91,6 +91,7 @@ class SubmissionOrder:
     def __init__(self, device: Device) -> None:
         self._device, self.lock = device, threading.RLock()
         self._aside: dict[Queue, deque[tuple[Submission, Clock]]] = {}
+        self._unreported: dict[int, list[str | Hazard]] = {}  # By the thread whose call found them.
         self.tracker, self._warned = Tracker(), set[object]()
 
     def admit(self, call: str, submission: Submission) -> None:
@@ -110,25 +111,31 @@ class SubmissionOrder:
             raise
         effects.commit()
         self.tracker.commit(trial, submission.signals)
+        if self._aside:  # Once the lock is free, that work may run, and another thread may submit what follows it.
+            self._unreported[threading.get_ident()] = self._catch_up()
 
     def release(self, call: str) -> None:
         """Check what has been put aside and can now run."""
-        problems, hazards = [], []
+        if self._aside or self._unreported:
+            cause = f"{call} was done, and lets earlier work run"
+            for problem in self._unreported.pop(threading.get_ident(), []) + self._catch_up():
+                if isinstance(problem, Hazard):
+                    self._report_hazards(cause, [problem])
+                else:
+                    self._device._report(f"{cause}: {problem}")
+
+    def _catch_up(self) -> list[str | Hazard]:
+        problems: list[str | Hazard] = []
         with self.lock:
             while queue := next((queue for queue, waiting in self._aside.items() if _can_run(waiting[0][0])), None):
                 submission, host = self._aside[queue].popleft()
                 effects, trial = _Effects(submission), self._try(submission, host)
                 effects.commit()
                 self.tracker.commit(trial, submission.signals)
-                hazards += trial.hazards
-                problems += [
-                    f"{call} was done, and lets earlier work on {queue} run; {each}" for each in effects.problems
-                ]
+                problems += [*(f"on {queue}, {each}" for each in effects.problems), *trial.hazards]
                 if not self._aside[queue]:
                     del self._aside[queue]
-        for problem in problems:
-            self._device._report(problem)
-        self._report_hazards(f"{call} was done, and lets earlier work run", hazards)
+        return problems
 
     def check_host(self, call: str, buffer: Resource, part: range, *, writes: bool) -> None:
         if self._device._hazards != "ignore":

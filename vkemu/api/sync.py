@@ -105,7 +105,7 @@ class Semaphore(_Counter):
             self._promised = max(self._promised, value)
             device._order.tracker.signal(self, value, device._order.tracker.host_clock())
             self._store(value)
-        device._order.release(call)
+            device._order.release(call)  # Under the lock: the work can run now, and others may submit what follows it.
 
     @traced
     def wait(self, value: int, timeout: float | None = None) -> bool:

@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 from vkemu.api.base import items, member, real_number, switch, traced, usable, whole_number
 from vkemu.api.gpu import QueueFamily
 from vkemu.api.queue import Queue
@@ -109,7 +111,7 @@ class SyncFactory:
         self: Device, is_done: Callable[[], bool], goal: object, timeout: float | None, *, is_polled: bool
     ) -> bool:
         if timeout is not None:
-            timeout = None if timeout == math.inf else real_number("wait", "timeout", timeout)
+            timeout = None if np.isscalar(timeout) and timeout == math.inf else real_number("wait", "timeout", timeout)
         is_over = self._driver.context.wait(is_done, goal, timeout, is_polled=is_polled)
         for queue in self._queues.copy():
             queue._retire()

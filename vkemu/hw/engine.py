@@ -63,34 +63,38 @@ class Engine:
 
     def power_off(self) -> threading.Thread | None:
         """Returns the thread, to be joined without the lock."""
-        thread, self._thread = self._thread, None
         self.wake()
-        return thread
+        return self._thread
 
     def _serve(self) -> None:
         """Called without the lock, as are the methods that it leads to."""
         while ring := self._next_ring():
             try:
                 self._take_turn(ring)
-            except Exception:  # Units compile when first used. Were this thread to die, every wait would hang.
+            except BaseException:  # From a compiler or a listener. Were this thread to die, every wait would hang.
                 _log.exception("the emulated GPU failed")
                 ring.fail(FaultKind.HOST_FAILURE)
             with self._changed:
                 self.executing = None
                 self.halted_by = ring if ring.has_faulted and ring in self.rings else None
             if self.halted_by:
-                self._gpu.interrupt(Interrupt.FAULT, self.kind)
+                try:
+                    self._gpu.interrupt(Interrupt.FAULT, self.kind)
+                except BaseException:
+                    _log.exception("the report of a fault failed")
         self.workers.close()
         self.workers.wipe()
 
     def _next_ring(self) -> RingContext | None:
         with self._changed:
-            while self._thread is threading.current_thread():
+            while True:
                 ready = [] if self.halted_by else [each for each in self.rings if self._can_run(each)]
                 if ready:
                     return max(ready, key=lambda each: (each.priority, -each.last_turn))
+                if not self._gpu.is_powered:
+                    self._thread = None
+                    return None
                 self._changed.wait(_POLL_SECONDS if any(each.is_stalled for each in self.rings) else None)
-        return None
 
     def _can_run(self, ring: RingContext) -> bool:
         return not self._gpu.holds[ring.page_table] and ring.is_ready
@@ -145,10 +149,13 @@ class Engine:
 
     def _request_page(self, address: int, command: int) -> int:
         """Called by a unit, on any of the engine's threads."""
+        if not (ring := self.executing):
+            return 0
         try:
-            return self._gpu.request_page(self.executing.number, address, command) if self.executing else 0
-        except Exception:  # It must not unwind into native code; the unit faults instead.
+            return self._gpu.request_page(ring.number, address, command)
+        except BaseException:  # It must not unwind into native code.
             _log.exception("the emulated GPU failed")
+            ring.fail(FaultKind.HOST_FAILURE)
             return 0
 
     def _trace(self, name: str, detail: str, command: int = 0) -> None:

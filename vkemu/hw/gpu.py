@@ -1,9 +1,7 @@
 """The device as a kernel driver sees it: memory, registers, doorbells and interrupts."""
 
-import atexit
 import itertools
 import threading
-import weakref
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -41,7 +39,7 @@ class Gpu:
         self._rings: dict[int, RingContext] = {}
         self._requests: dict[int, _PageRequest] = {}
         self._request_numbers = itertools.count(1)
-        _powered.add(self)
+        self.is_powered = False  # While it is not, an engine's thread ends whenever it has no work.
 
     def read_register(self, register: Register, index: int = 0) -> int:
         group, _, name = register.name.lower().partition("_")
@@ -99,6 +97,7 @@ class Gpu:
         if descriptor.engine not in self._engines:
             self._engines[descriptor.engine] = Engine(self, EngineKind(descriptor.engine))
         engine = self._engines[descriptor.engine]
+        self.is_powered |= engine.kind is not EngineKind.PAGING
         shared = self.profile, self.memory, engine.ports, engine.workers, self.tracer
         self._rings[number] = RingContext(number, descriptor, self._kernel_page_table, *shared)
         engine.rings.append(self._rings[number])
@@ -112,6 +111,7 @@ class Gpu:
 
     def _power_off(self) -> None:
         with self.lock:
+            self.is_powered = False
             threads = [engine.power_off() for engine in self._engines.values()]
         for thread in filter(None, threads):
             thread.join()
@@ -119,10 +119,12 @@ class Gpu:
     # What the engines call.
 
     def interrupt(self, cause: Interrupt, source: int) -> None:
-        if self.tracer:
-            origin = f"the {EngineKind(source).name.lower()} engine" if cause is Interrupt.FAULT else f"ring {source}"
-            self.tracer.record("hw", "interrupt", f"{cause.name} from {origin}")
-        self.interrupt_handler(cause, source)
+        try:
+            if self.tracer:
+                name = f"the {EngineKind(source).name.lower()} engine" if cause is Interrupt.FAULT else f"ring {source}"
+                self.tracer.record("hw", "interrupt", f"{cause.name} from {name}")
+        finally:
+            self.interrupt_handler(cause, source)
 
     def poll(self) -> None:
         """The caller has the lock."""
@@ -152,16 +154,3 @@ class Gpu:
         if self.tracer and reply:
             self.tracer.record("hw", "resume", f"at {address:#x}", command)
         return reply
-
-
-_powered = weakref.WeakSet[Gpu]()
-
-
-@atexit.register
-def _power_all_off() -> None:
-    """Native code must not run on while the interpreter frees its memory. Held units need paging to the last."""
-    for gpu in list(_powered):
-        for number, ring in list(gpu._rings.items()):
-            if ring.engine is not EngineKind.PAGING:
-                gpu.write_register(Register.MAP_RING, 0, number)
-        gpu.write_register(Register.POWER, 0)

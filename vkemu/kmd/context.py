@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vkemu.errors import DeviceLostError
+from vkemu.errors import DeadlockError, DeviceLostError
 from vkemu.hw.spec.limits import PARAMETER_RESERVE
 from vkemu.hw.spec.paging import PAGE_SIZE
 from vkemu.hw.spec.registers import Activity, Register
@@ -113,6 +113,10 @@ class Context:
             stalls = self._stalls()
             return None if stalls is None or self.lost or is_done() else f"The host is waiting for {goal}. {stalls}"
 
+        if timeout is None and self.memory.is_in_listener and not has_ended():
+            raise DeadlockError(
+                f"a tracer's listener cannot wait for {goal}: the GPU stops at its next event until it returns."
+            )
         return waits.wait(self.driver.changed, has_ended, diagnose, timeout, is_polled=is_polled)
 
     def counters(self) -> dict[str, int]:

@@ -1,8 +1,10 @@
 """Brings up a GPU, opens contexts on it, and answers its interrupts."""
 
+import atexit
 import contextlib
 import itertools
 import threading
+import weakref
 
 from vkemu.errors import DeviceLostError
 from vkemu.hw.gpu import Gpu
@@ -14,6 +16,7 @@ from vkemu.kmd.context import Context
 from vkemu.kmd.memory_manager import MemoryManager
 from vkemu.kmd.pager import PAGING_RING
 from vkemu.kmd.residency import Residency
+from vkemu.kmd.waits import Change
 from vkemu.trace import Tracer
 
 _EXPLANATIONS = {
@@ -28,11 +31,12 @@ class KernelDriver:
     def __init__(self, profile: Profile, *, threads: int | None = None, tracer: Tracer | None = None) -> None:
         self.gpu = Gpu(profile, threads=threads, tracer=tracer)
         self.memory = MemoryManager(self.gpu)
-        self.residency, self.changed = Residency(self.memory), threading.Condition()
+        self.residency, self.changed = Residency(self.memory), Change()
         self._contexts: list[Context] = []
         self._ring_numbers = itertools.count(PAGING_RING + 1)
         self._opening, self._serving = threading.Lock(), threading.Lock()
-        self.gpu.interrupt_handler = self._on_interrupt
+        self.gpu.interrupt_handler, self._is_unloaded = self._on_interrupt, False
+        _loaded.add(self)
 
     def open_context(self) -> Context:
         with self._opening:
@@ -40,8 +44,11 @@ class KernelDriver:
             return self._contexts[-1]
 
     def close_context(self, context: Context) -> None:
+        if self._is_unloaded:  # As from a `__del__` at exit, when other threads are frozen and may hold any lock.
+            return
         context.lose("the device is closed")
-        if threading.current_thread().name.startswith(THREAD_PREFIX):  # As from a tracer's listener.
+        if self.memory.is_in_listener or threading.current_thread().name.startswith(THREAD_PREFIX):
+            # The engines cannot stop until this thread has moved on.
             threading.Thread(target=context.close, daemon=True).start()
             return
         for number in list(context.rings):
@@ -54,11 +61,20 @@ class KernelDriver:
                 if not self._contexts:
                     self.gpu.write_register(Register.POWER, 0)
 
+    def unload(self) -> None:
+        """Native code must not run on while the interpreter frees its memory."""
+        with self._opening:
+            for context in self._contexts:
+                context.lose("the device is closed: the interpreter is exiting")
+            self.gpu.write_register(Register.POWER, 0)
+        self.memory.pager.fail("the device is closed: the interpreter is exiting")
+        self._is_unloaded = True
+
     def next_ring_number(self) -> int:
         return next(self._ring_numbers)
 
     def wake_waiters(self) -> None:
-        with self.changed:
+        with self.changed.lock:
             self.changed.notify_all()
 
     def _owner(self, ring: int) -> Context | None:
@@ -105,13 +121,13 @@ class KernelDriver:
         ring = self.gpu.read_register(Register.FAULT_RING, engine)
         guilty = self._contexts.copy() if engine is EngineKind.PAGING else list(filter(None, [self._owner(ring)]))
         if engine is EngineKind.PAGING:
-            self.memory.pager.failure = "device lost: the paging engine failed"
-            self.memory.pager.on_interrupt()
+            self.memory.pager.fail("device lost: the paging engine failed")
         reports = [(context, *self._describe_fault(context, engine)) for context in guilty]
         try:
             for context, reason, _ in reports:
                 context.trace("fault", reason)
-                context.trace("reset", f"the {engine.name.lower()} engine; only the context of ring {ring} is lost")
+                lost = "every context" if engine is EngineKind.PAGING else f"only the context of ring {ring}"
+                context.trace("reset", f"the {engine.name.lower()} engine; {lost} is lost")
         finally:
             for context, reason, command in reports:
                 context.lose(reason, command)
@@ -130,3 +146,12 @@ class KernelDriver:
             what += f": {_EXPLANATIONS[kind]}"
         name = context.name_command(command)
         return f"device lost: {what}, in command #{command}" + (f" ({name})" if name else ""), command
+
+
+_loaded = weakref.WeakSet[KernelDriver]()
+
+
+@atexit.register
+def _unload_all() -> None:
+    for driver in list(_loaded):
+        driver.unload()

@@ -11,6 +11,7 @@ from vkemu.hw.spec.transfer_packets import CopyBuffer
 from vkemu.kmd.address_space import Allocation
 from vkemu.kmd.pager import Pager
 from vkemu.kmd.physical import Heap, PhysicalMemory
+from vkemu.kmd.unbroken import unbroken
 
 
 class Page(NamedTuple):
@@ -47,13 +48,24 @@ class ManagedPages:
         if wanted.offset in allocation.pages:  # Another unit asked first.
             return
         allocation.space.counters["paging.faults"] += 1
-        if not self.bring_in([wanted, *neighbours], demanded=wanted):
-            self._trace("map", f"{wanted} at home: VRAM is full of memory that cannot move now")
-            allocation.pages[wanted.offset] = wanted.home
-            tables = allocation.space.tables
-            tables.apply(tables.mapping(allocation.address + wanted.offset, wanted.home, wanted.size, MIGRATES))
+        with unbroken(self._tracer):
+            if not self._bring_in([wanted, *neighbours], demanded=wanted):
+                self._trace("map", f"{wanted} at home: VRAM is full of memory that cannot move now")
+                allocation.pages[wanted.offset] = wanted.home
+                tables = allocation.space.tables
+                tables.apply(tables.mapping(allocation.address + wanted.offset, wanted.home, wanted.size, MIGRATES))
 
-    def bring_in(self, pages: list[Page], demanded: Page | None = None) -> bool:
+    def prefetch(self, pages: list[Page]) -> None:
+        """Those that a fault had to map at home get another try."""
+        with unbroken(self._tracer):
+            self._send_home(page for page in pages if page not in self.resident)
+            self._bring_in(pages)
+
+    def send_home(self, pages: Iterable[Page], *, keep_contents: bool = True) -> None:
+        with unbroken(self._tracer):
+            self._send_home(pages, keep_contents=keep_contents)
+
+    def _bring_in(self, pages: list[Page], demanded: Page | None = None) -> bool:
         """As many as can be made to fit, in order. Returns whether any moved."""
         missing = [page for page in pages if page.offset not in page.allocation.pages]
         places = self._find_places(missing, spared=set(pages))
@@ -71,7 +83,7 @@ class ManagedPages:
             self._pager.flush()
         return bool(packets)
 
-    def send_home(self, pages: Iterable[Page], *, keep_contents: bool = True) -> None:
+    def _send_home(self, pages: Iterable[Page], *, keep_contents: bool = True) -> None:
         """No access may be under way during the copy, so the pages are unmapped and the TLBs emptied before it."""
         unmaps: list[Packet] = []
         copies, vacated = [], []
@@ -98,7 +110,7 @@ class ManagedPages:
                 places.append(place)
             elif victims := [page for page in self.resident if page not in spared]:
                 victims.sort(key=lambda page: page.allocation.priority)
-                self.send_home(victims[: len(pages) - len(places)])
+                self._send_home(victims[: len(pages) - len(places)])
             else:
                 break
         return places

@@ -21,8 +21,10 @@ from vkemu.kmd.address_space import AddressSpace, Allocation, Placement
 from vkemu.kmd.managed import ManagedPages
 from vkemu.kmd.pager import Pager
 from vkemu.kmd.physical import Heap, PhysicalMemory
+from vkemu.kmd.unbroken import listener_refusal, unbroken
 
 _POLL_SECONDS = 0.0005
+_LISTENER_SECONDS = 5.0  # A thread that keeps the lock from a listener for this long is waiting for that listener.
 
 
 class Budget(NamedTuple):
@@ -51,13 +53,35 @@ class MemoryManager:
         self._freed: deque[Allocation] = deque()
         self._unmapped: list[Allocation] = []  # Their memory is not free yet: a unit or the host may still point at it.
 
+    @property
+    def is_in_listener(self) -> bool:
+        """If so, nothing can be paged until this thread has left the listener."""
+        return bool(self.gpu.tracer and self.gpu.tracer.is_listening)
+
     @contextlib.contextmanager
     def settled(self) -> Iterator[None]:
         """Hold the lock, with nothing moving, and all that has been freed taken back."""
+        if self.is_in_listener:
+            with self._locked_by_listener():
+                yield
+            return
         with self._lock:
             self.pager.settle()
             self._reclaim()
             yield
+
+    @contextlib.contextmanager
+    def _locked_by_listener(self) -> Iterator[None]:
+        assert self.gpu.tracer
+        is_moving = self.gpu.tracer.puts_errors_off or not self.pager.is_idle
+        if is_moving or not self._lock.acquire(timeout=_LISTENER_SECONDS):
+            raise listener_refusal()
+        try:
+            if not self.pager.is_idle:
+                raise listener_refusal()
+            yield
+        finally:
+            self._lock.release()
 
     def open_space(self) -> AddressSpace:
         with self.settled():
@@ -86,6 +110,8 @@ class MemoryManager:
         try:
             return self._allocate(space, size, placement, label, low)
         except OutOfMemoryError:
+            if self.is_in_listener:
+                raise
             gc.collect()  # Objects that the program has dropped may still hold memory.
             self._outwait_stale_translations()
         return self._allocate(space, size, placement, label, low)
@@ -96,20 +122,26 @@ class MemoryManager:
 
     def map(self, allocation: Allocation, owner: object = None) -> NDArray[np.uint8]:
         """The host's window on it, which keeps `owner` alive. Managed pages come home for it."""
+        if self.is_in_listener:
+            with contextlib.nullcontext() if allocation.placement is Placement.SYSTEM else self.settled():
+                return self._open_window(allocation, owner)
         with self._lock:
             self.pager.settle()
-            if allocation.physical is None or allocation.is_freed:
-                raise DeviceLostError(f"{allocation.label!r} has no memory: it has been freed, or its device closed")
-            if allocation.pages:
-                self.managed.send_home(self.managed.pages_of(allocation, 0, allocation.size))
-            window = _Window(self.physical.view(allocation.physical, allocation.size), owner)
-            allocation.windows.add(window)
-            return np.asarray(window)
+            return self._open_window(allocation, owner)
+
+    def _open_window(self, allocation: Allocation, owner: object) -> NDArray[np.uint8]:
+        if allocation.physical is None or allocation.is_freed:
+            raise DeviceLostError(f"{allocation.label!r} has no memory: it has been freed, or its device closed")
+        if allocation.pages:
+            self.managed.send_home(self.managed.pages_of(allocation, 0, allocation.size))
+        window = _Window(self.physical.view(allocation.physical, allocation.size), owner)
+        allocation.windows.add(window)
+        return np.asarray(window)
 
     def prefetch(self, allocation: Allocation, start: int, size: int) -> None:
         with self.settled():
             if allocation.placement is Placement.MANAGED and not (allocation.is_freed or allocation.space.is_closed):
-                self.managed.bring_in(self.managed.pages_of(allocation, start, size))
+                self.managed.prefetch(self.managed.pages_of(allocation, start, size))
 
     def serve_request(self, space: AddressSpace, address: int) -> bool:
         """Returns whether the access should be tried again."""
@@ -127,41 +159,38 @@ class MemoryManager:
             return allocation.physical is not None
 
     def vram_bytes(self, allocation: Allocation) -> int:
-        with self._lock:
+        with contextlib.nullcontext() if self.is_in_listener else self._lock:
             if allocation.placement is Placement.MANAGED:
-                return sum(page.size for page in self.managed.resident if page.allocation is allocation)
-            is_there = allocation.physical is not None and self.physical.heap_of(allocation.physical) is Heap.VRAM
-            return allocation.size * is_there
+                return sum(page.size for page in list(self.managed.resident) if page.allocation is allocation)
+            physical = allocation.physical
+            return allocation.size * (physical is not None and self.physical.heap_of(physical) is Heap.VRAM)
 
     def budget(self, space: AddressSpace, heap: Heap) -> Budget:
         """A context can count on what it has, and on what nobody has."""
-        with self.settled():
+        with contextlib.nullcontext() if self.is_in_listener else self.settled():
             return Budget(space.usage[heap] + self.physical.holes[heap].free_bytes, space.usage[heap])
 
     def describe(self, space: AddressSpace, address: int) -> str:
-        with self._lock:
+        with contextlib.nullcontext() if self.is_in_listener else self._lock:
             return space.describe(address)
 
     @contextlib.contextmanager
     def paused(self, spaces: Collection[AddressSpace]) -> Iterator[None]:
         """Like `settled`, with no unit at work in the spaces. They go on after the paging that the block queues."""
         roots = [space.tables.root for space in spaces]
-        for root in roots:
-            self.gpu.write_register(Register.HOLD_SPACE, 1, root)
-        try:
-            for space in spaces:
-                self.wait_until_paused(space)
-            with self.settled():
-                yield
-        finally:
-            with self._lock:
-                self.pager.queue(ReleaseSpace(page_table=root) for root in roots)
-                self.pager.flush()
-
-    def wait_until_paused(self, space: AddressSpace) -> None:
-        """For an instant when no unit has a translation of the space. The caller must not have the lock."""
-        while self._is_executing(space):
-            time.sleep(_POLL_SECONDS)
+        with unbroken(self.gpu.tracer) as answer_ctrl_c:
+            for root in roots:
+                self.gpu.write_register(Register.HOLD_SPACE, 1, root)
+            try:
+                while any(map(self._is_executing, spaces)):  # Without the lock: a unit may need it for a page.
+                    answer_ctrl_c()
+                    time.sleep(_POLL_SECONDS)
+                with self.settled():
+                    yield
+            finally:
+                with self._lock:
+                    self.pager.queue(ReleaseSpace(page_table=root) for root in roots)
+                    self.pager.flush()
 
     def _is_executing(self, space: AddressSpace) -> bool:
         """The kernel's own allocations are freed only after the ring that used them has stopped."""
@@ -180,8 +209,8 @@ class MemoryManager:
                 space.tables.prepare(allocation.address, size, small_pages=placement is Placement.MANAGED)
                 if placement is not Placement.LAZY:
                     self._back(allocation)
-            except OutOfMemoryError:
-                space.remove(allocation)
+            except BaseException:
+                self.free(allocation) if allocation.physical is not None else space.remove(allocation)
                 raise
             return allocation
 

@@ -1,7 +1,6 @@
 """Sends paging buffers to the paging engine. They hold no waits, so each one ends, whatever the other engines do."""
 
 import itertools
-import threading
 from collections.abc import Iterable
 from functools import partial
 
@@ -17,6 +16,7 @@ from vkemu.hw.spec.rings import EngineKind, RingDescriptor
 from vkemu.kmd.address_space import AddressSpace, Placement
 from vkemu.kmd.physical import Heap, PhysicalMemory
 from vkemu.kmd.ring import STATUS_BYTES, Ring
+from vkemu.kmd.waits import Change
 
 PAGING_RING = 0
 _FENCE, _DESCRIPTOR, _BUFFER = PAGE_SIZE, PAGE_SIZE + 64, 2 * PAGE_SIZE  # Places in its memory. The ring comes first.
@@ -35,10 +35,10 @@ class Pager:
         self._bytes = memory.view(self._physical, size)
         self._fence = self._bytes[_FENCE:][:8].view(np.int64)
         self._ring: Ring | None = None
-        self._submitted, self._finished = 0, threading.Condition()
+        self._submitted, self._finished = 0, Change()
         self._queued: list[Packet] = []
         self._vacated: list[tuple[int, int]] = []
-        self.failure: str | None = None
+        self._failure: str | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -57,6 +57,8 @@ class Pager:
         """Start what is queued."""
         while self._queued:
             self._wait()
+            if self._failure:
+                raise DeviceLostError(self._failure)
             sizes = itertools.accumulate(each.SIZE for each in self._queued[: _BUFFER_BYTES // Header.SIZE])
             count = sum(size <= _BUFFER_BYTES for size in sizes)
             self._submit(self._queued[:count])
@@ -71,13 +73,18 @@ class Pager:
 
     def _wait(self) -> None:
         if self._fence[0] < self._submitted:
-            with self._finished:
-                self._finished.wait_for(lambda: self._fence[0] >= self._submitted or self.failure)
-        if self.failure:
-            raise DeviceLostError(self.failure)
+            with self._finished.lock:
+                self._finished.wait_for(lambda: self._fence[0] >= self._submitted or self._failure)
+            if not self.is_idle:
+                raise DeviceLostError(str(self._failure))
+
+    def fail(self, reason: str) -> None:
+        """The paging engine will run nothing more. Any thread may call this."""
+        self._failure = reason
+        self.on_interrupt()
 
     def on_interrupt(self) -> None:
-        with self._finished:
+        with self._finished.lock:
             self._finished.notify_all()
 
     def _submit(self, packets: list[Packet]) -> None:

@@ -18,7 +18,7 @@ from vkemu.hw.spec.packets import RunBuffer, SignalFence, SignalValue, WaitValue
 from vkemu.hw.spec.registers import Activity, Register
 from vkemu.hw.spec.rings import EngineKind
 from vkemu.kmd.address_space import Allocation
-from vkemu.kmd.dma_buffer import DmaBuffer, check
+from vkemu.kmd.dma_buffer import DmaBuffer, RefusalError, check
 from vkemu.kmd.waits import POLL_SECONDS
 
 if TYPE_CHECKING:
@@ -62,8 +62,14 @@ class RingQueue:
 
     def read_fence(self) -> None:
         """For the interrupt handler."""
-        with self.context.driver.changed:
+        with self.context.driver.changed.lock:
             self.announced = self.fence_value
+
+    def close(self) -> None:
+        """Its fence stays readable, for whatever still remembers a submission to it."""
+        self.context.unmap_ring(self.ring.number)
+        self._fence = self._fence.copy()
+        self.ring.let_go()
 
     def reserve(self, buffer_count: int, value_count: int) -> None:
         """Hold the submitter back until the ring has room for a submission, or is empty."""
@@ -71,7 +77,9 @@ class RingQueue:
         self._wait_for_room(min((buffer_count + value_count + 3) * largest, self.ring.size))
 
     def _wait_for_room(self, size: int) -> None:
-        if self.ring.room < size or self.context.lost:
+        if self.context.lost:
+            self.context.raise_if_lost()
+        if self.ring.room < size:
             self.context.trace("ring full", f"{self.name} holds its submitter back")
             self.context.wait(
                 lambda: self.ring.room >= size and not self.context.lost,
@@ -96,8 +104,12 @@ class RingQueue:
                 self._wait_for_room(sum(each.SIZE for each in packets[first : first + at_once]))
                 self.ring.push(packets[first : first + at_once])
         except BaseException as error:
-            self.context.lose(f"device lost: a submission to {self.name} was cut short by {error!r}")
+            self.cut_short(error)
             raise
+
+    def cut_short(self, error: BaseException) -> None:
+        """Part of a submission has taken effect, and the rest never will."""
+        self.context.lose(f"device lost: a submission to {self.name} was cut short by {error!r}")
 
 
 class KernelQueue(RingQueue):
@@ -107,7 +119,11 @@ class KernelQueue(RingQueue):
     _has_paged = False
 
     def check(self, address: int, size: int) -> DmaBuffer:
-        buffer = check(self.context.memory, self.context.space, self.engine, address, size)
+        try:
+            buffer = check(self.context.memory, self.context.space, self.engine, address, size)
+        except RefusalError:
+            self.context.raise_if_lost()  # Closing has freed the packets.
+            raise
         self.context.trace("check", f"{buffer.packets} packets at {address:#x} are fit for {self.name}")
         return buffer
 

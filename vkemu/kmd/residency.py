@@ -37,7 +37,7 @@ class Residency:
         now = space.last_use = next(self._clock)
         for allocation in listed:
             allocation.last_use = now
-        has_paged = bool(space.displaced) and self._page_in(space, now)
+        has_paged = bool(space.displaced) and not self._memory.is_in_listener and self._page_in(space, now)
         space.last_user = user
         for allocation in listed:
             allocation.last_user = user
@@ -48,6 +48,8 @@ class Residency:
         with self._moving:
             with memory.settled():
                 wanted = [each for each in space.displaced if _last_use(each) >= now and not each.windows]
+                if not wanted:
+                    return False
                 victims, incoming = self._plan(sorted(wanted, key=lambda each: (-each.priority, each.address)), now)
             if not incoming:
                 return False

@@ -28,6 +28,10 @@ class Ring:
     def status(self) -> RingStatus:
         return RingStatus.decode(self._status.tobytes())
 
+    def let_go(self) -> None:
+        """Of its memory, which a window would pin. Nothing can be pushed after this."""
+        self._status, self._packets = self._status.copy(), memoryview(b"")
+
     def push(self, packets: Sequence[Packet]) -> None:
         """Write packets for which there is room, and ring the doorbell."""
         end = self._write_pointer

@@ -18,8 +18,16 @@ Diagnosis = Callable[[], str | None]  # Says why a wait cannot end without the h
 _waiting: dict[threading.Thread, Diagnosis] = {}  # The threads whose waits have no time-out, on any GPU.
 
 
+class Change(threading.Condition):
+    """Hold it by its `lock`. Ctrl-C can land inside `Condition.__enter__`, and leave that held for ever."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        super().__init__(self.lock)
+
+
 def wait(
-    changed: threading.Condition,
+    changed: Change,
     is_done: Callable[[], bool],
     diagnose: Diagnosis,
     timeout: float | None,
@@ -32,7 +40,7 @@ def wait(
     next_check, stuck_since = start + INTERRUPT_SECONDS, math.inf
     try:
         while True:
-            with changed:
+            with changed.lock:
                 if is_done():
                     return True
                 if not (now := time.monotonic()) < deadline:

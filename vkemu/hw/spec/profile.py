@@ -84,6 +84,10 @@ def profile_names() -> list[str]:
 
 def load_profile(gpu: str | os.PathLike[str], settings: Mapping[str, object] | None = None) -> Profile:
     """Load a built-in profile by name, or a file by path, and override its keys with `settings`."""
+    if not isinstance(gpu, (str, os.PathLike)):
+        raise InputError(f"a GPU is given by a profile's name or by a .toml file, not by {gpu!r}")
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"settings must be a dict of a profile's keys and their values, not {settings!r}")
     path = _FOLDER / f"{gpu}.toml" if gpu in profile_names() else Path(gpu)
     if path.suffix.lower() != ".toml" and not os.path.exists(path):
         raise InputError(f"no GPU is named {str(gpu)!r}. Use {', '.join(profile_names())}, or a .toml file.")

@@ -7,7 +7,7 @@ class Register(IntEnum):
     """A name in brackets is the index of a register that has many instances."""
 
     KERNEL_PAGE_TABLE = 0x00  # Physical address of the root table through which the kernel's rings are read.
-    POWER = 0x01  # Writing 0 stops the engines. A doorbell starts its engine again.
+    POWER = 0x01  # Writing 0 stops each engine once it has no work. A doorbell starts its engine again.
     MAP_RING = 0x02  # [ring] Write the physical address of a `RingDescriptor`, or 0 to abandon the ring's work.
     DOORBELL = 0x03  # [ring] Write the write pointer. Both ring pointers count bytes and never wrap.
     RING_ACTIVITY = 0x04  # [ring]
