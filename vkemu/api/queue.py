@@ -112,11 +112,13 @@ class Queue(DeviceObject):
             device._report(
                 f"{call}: {fence} is signalled or pending. Reset it first.", "VUID-vkQueueSubmit-fence-00063"
             )
-        work.objects.extend((fence, *(each.semaphore for each in waits + signals)))
+        work.objects.append(fence)
+        for each in waits + signals:
+            work.objects.append(each.semaphore)
         with self._lock:
             # These two may block, so they come before the device's lock: another queue's work may be what they need.
             ring.reserve(len(work.buffers), len(waits) + len(signals))
-            ring.make_resident([each._allocation for each in work.objects if isinstance(each, DeviceMemory)])
+            ring.make_resident([used._allocation for used in work.objects if isinstance(used, DeviceMemory)])
             try:
                 with device._order.lock:
                     waits, signals = self._number(call, waits, signals)
@@ -132,6 +134,8 @@ class Queue(DeviceObject):
 
     def _number(self, call: str, waits: list[Point], signals: list[Point]) -> tuple[list[Point], list[Point]]:
         """Give binary semaphores their values, and check the order of all."""
+        if not (waits or signals):
+            return waits, signals
         report, waited, signalled = self.device._report, Counter[Semaphore](), Counter[Semaphore]()
         numbered: tuple[list[Point], list[Point]] = [], []
         for semaphore, value in waits:
@@ -176,7 +180,8 @@ class Queue(DeviceObject):
 
     def _retire(self) -> None:
         with self._retiring:
-            while self._in_flight and self._in_flight[0][0] <= self._ring.completed:
+            completed = self._ring.completed
+            while self._in_flight and self._in_flight[0][0] <= completed:
                 self._in_flight.popleft()
 
     def _name_command(self, number: int) -> str | None:

@@ -69,6 +69,7 @@ class _Effects:
         self.problems = [
             f"in {each.name}, {problem}"
             for each in submission.summaries
+            if each.image_commands or each.query_uses or each.claims
             for problem in (
                 *follow_layouts(each.image_commands, self._layouts),
                 *follow_queries(each.query_uses, self._queries),

@@ -152,6 +152,8 @@ class Point(NamedTuple):
     @classmethod
     def all_of(cls, device: Device, call: str, name: str, given: object) -> list[Point]:
         """From a list, or from one alone."""
+        if isinstance(given, (list, tuple)) and not given:
+            return []
         is_pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], (int, np.integer))
         if is_pair or isinstance(given, Semaphore):
             given = [given]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.packet import PACKETS, Header
-from vkemu.hw.spec.packets import CallBuffer
+from vkemu.hw.spec.packets import CallBuffer, RunBuffer
 from vkemu.hw.spec.rings import ENGINE_PACKETS, ONLY_IN_RINGS, EngineKind, is_privileged
 from vkemu.kmd.address_space import AddressSpace
 from vkemu.kmd.memory_manager import MemoryManager
@@ -22,8 +22,7 @@ _SIZES = {
 
 
 class DmaBuffer(NamedTuple):
-    address: int
-    size: int
+    packet: RunBuffer  # What a ring needs, to run it.
     packets: int
 
 
@@ -52,7 +51,7 @@ def check(
                 raise RefusalError(f"at byte {offset}, a buffer that was called calls another", command)
             count += check(memory, space, engine, callee.address, callee.length, is_called=True).packets
         offset, count = offset + length, count + 1
-    return DmaBuffer(address, size, count)
+    return DmaBuffer(RunBuffer(address=address, length=size), count)
 
 
 def _objection(engine: EngineKind, opcode: int, length: int, left: int) -> str:

@@ -89,7 +89,7 @@ class RingQueue:
 
     def _push(self, before: Sequence[Packet], buffers: Sequence[DmaBuffer], signals: Sequence[Value]) -> None:
         self.submitted += 1
-        packets = [*before, *(RunBuffer(address=each.address, length=each.size) for each in buffers)]
+        packets = [*before, *[each.packet for each in buffers]]
         if signals:
             packets.append(self.FENCE_PACKET(address=self._fence_address + 8, value=self.submitted))
             packets += (SignalValue(**each.fields, interrupt=1) for each in signals)
@@ -101,7 +101,8 @@ class RingQueue:
         at_once = self.ring.size // SignalValue.SIZE
         try:
             for first in range(0, len(packets), at_once):
-                self._wait_for_room(sum(each.SIZE for each in packets[first : first + at_once]))
+                if first:  # `reserve` has made room for the first.
+                    self._wait_for_room(sum(each.SIZE for each in packets[first : first + at_once]))
                 self.ring.push(packets[first : first + at_once])
         except BaseException as error:
             self.cut_short(error)
@@ -133,7 +134,8 @@ class KernelQueue(RingQueue):
         self._has_paged = context.driver.residency.prepare(context.space, listed, (self, self.submitted + 1))
 
     def submit(self, buffers: Sequence[DmaBuffer], waits: Sequence[Value] = (), signals: Sequence[Value] = ()) -> None:
-        pager, before = self.context.memory.pager, list[Packet](WaitValue(**each.fields) for each in waits)
+        pager = self.context.memory.pager
+        before: list[Packet] = [WaitValue(**each.fields) for each in waits]
         if self._has_paged or not pager.is_idle:
             before.append(pager.wait_packet())
         self._has_paged = False

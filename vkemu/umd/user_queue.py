@@ -5,7 +5,7 @@ So nothing checks its packets but the hardware, and nothing is paged in for them
 
 from collections.abc import Collection, Sequence
 
-from vkemu.hw.spec.packets import SignalValue, WaitValue
+from vkemu.hw.spec.packets import RunBuffer, SignalValue, WaitValue
 from vkemu.kmd.address_space import Allocation
 from vkemu.kmd.dma_buffer import DmaBuffer
 from vkemu.kmd.queues import RingQueue, Value
@@ -15,7 +15,7 @@ class UserQueue(RingQueue):
     FENCE_PACKET = SignalValue
 
     def check(self, address: int, size: int) -> DmaBuffer:
-        return DmaBuffer(address, size, packets=0)
+        return DmaBuffer(RunBuffer(address=address, length=size), packets=0)
 
     def make_resident(self, listed: Collection[Allocation]) -> None:
         """Memory stays where it is, and the GPU reaches it there."""

@@ -32,7 +32,8 @@ _EARLY_TESTS = int(PipelineStage.EARLY_FRAGMENT_TESTS)
 
 def _join(clock: Clock, other: Clock) -> None:
     for ring, submission in other.items():
-        clock[ring] = max(clock.get(ring, 0), submission)
+        if submission > clock.get(ring, 0):
+            clock[ring] = submission
 
 
 class Tracker:
@@ -66,8 +67,10 @@ class Tracker:
         return Trial(self, ring, submission, clock)
 
     def commit(self, trial: Trial, signals: Iterable[Point]) -> None:
-        self.histories.update(trial.histories)
-        self.events.update(trial.events)
+        for memory, history in trial.histories.items():
+            self.histories[memory] = history
+        for event, place in trial.events.items():
+            self.events[event] = place
         self.logs[trial.ring].trim()
         self._rings[trial.ring].append((trial.submission, trial.clock))
         for semaphore, value in signals:

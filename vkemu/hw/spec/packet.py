@@ -25,7 +25,8 @@ class Packet(Header):
         cls.OPCODE = opcode
 
     def __init__(self, **values: Any) -> None:
-        super().__init__(**{**values, "opcode": self.OPCODE, "size": self.SIZE})
+        values["opcode"], values["size"] = self.OPCODE, self.SIZE
+        Struct.__init__(self, **values)
 
     def describe(self, *, omit: tuple[str, ...] = tuple(Header.FIELDS)) -> str:
         return super().describe(omit=omit)
