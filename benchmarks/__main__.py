@@ -53,7 +53,7 @@ def median_times(frames, count):
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
-@click.option("--frames", default=15, type=click.IntRange(min=1), help="How many to time.")
+@click.option("--frames", default=25, type=click.IntRange(min=1), help="How many to time.")
 @click.option("--pictures", type=click.Path(file_okay=False, exists=True), help="A folder to write the pictures to.")
 def main(names, frames, pictures):
     info = oracle.context().info
