@@ -339,3 +339,30 @@ def test_thousands_of_ranges_and_barriers_take_a_bounded_search(device, monkeypa
 
     flags_until_fixed(device, "after", pieces, lambda commands: commands.copy_buffer(b, a))
     assert 0 < len(crossings) < 500_000
+
+
+def test_the_barrier_offered_serves_what_both_reads_and_writes(studio, glsl):
+    device, image = studio.device, canvas(studio.device)
+    flags_until_fixed(device, "after write", drawing(studio, image), drawing(studio, image, load=Load.LOAD))
+    buffer, job = words(device, np.zeros(32)), Job(device, glsl)
+    message = refusal(device, lambda commands: commands.fill_buffer(buffer, 1), lambda c: job.record(c, buffer))
+    assert re.search("dst_access=.*STORAGE_READ.*STORAGE_WRITE", message)
+
+
+def test_the_dependency_offered_for_sampling_is_not_by_region(studio):
+    image, other = canvas(studio.device), canvas(studio.device)
+    general = {"initial_layout": Layout.GENERAL, "final_layout": Layout.GENERAL}
+    subpasses = [vk.Subpass(colors=[vk.AttachmentReference(each, Layout.GENERAL)]) for each in (0, 1)]
+
+    def run(*dependencies):
+        attachments = [vk.Attachment(FLOATS, **general)] * 2
+        render_pass = studio.device.create_render_pass(attachments, subpasses=subpasses, dependencies=dependencies)
+        views = list(map(studio.device.create_image_view, (image, other)))
+        with studio.drawing(framebuffer := studio.device.create_framebuffer(render_pass, views)) as commands:
+            commands.next_subpass()
+            studio.bind(commands, studio.pipeline(framebuffer, SAMPLER, subpass=1), sampled(image))
+            paint(commands)
+
+    with pytest.raises(vk.HazardError, match="by_region=False") as caught:
+        run()
+    run(eval(re.search(r"vk.SubpassDependency.*", str(caught.value))[0]))

@@ -7,6 +7,9 @@ from vkemu.api.hazards.history import Record
 from vkemu.umd.vk import Access, PipelineStage
 
 _HOST = int(PipelineStage.HOST)
+_COLOR = Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE
+_DEPTH_STENCIL = Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE
+_IN_PLACE = _COLOR | _DEPTH_STENCIL | Access.INPUT_ATTACHMENT_READ  # These keep to a fragment's own pixel.
 
 
 class Hazard(NamedTuple):
@@ -42,18 +45,28 @@ class Hazard(NamedTuple):
             self.lack.value.capitalize(),
             _masks("src", earlier.stage or PipelineStage.ALL_COMMANDS, earlier.access * earlier.writes),
         )
-        both = f"{source}, {_masks('dst', self.stages, later.access * earlier.writes)}"
-        if earlier.actor == later.actor and earlier.run == later.run:
+        destination = _masks("dst", self.stages, _with_companions(later.access) * earlier.writes)
+        both, accesses = f"{source}, {destination}", earlier.access | later.access
+        is_one_subpass = earlier.run == later.run and later.subpass and earlier.subpass == later.subpass
+        if is_one_subpass and (earlier.actor == later.actor or accesses & Access.SHADER_SAMPLED_READ):
             return "A draw cannot sample what it renders to. Sample a copy, or read it as an input attachment."
         if later.inside:
             return f"{cause}. Give the barrier or the dependency that changes the layout {source}."
         if earlier.run == later.run and earlier.subpass and later.subpass and earlier.subpass[0] == later.subpass[0]:
-            dependency = f"vk.SubpassDependency({earlier.subpass[1]}, {later.subpass[1]}, {both}, by_region=True)"
+            by_region = f"by_region={bool(is_one_subpass) or Access(accesses) in _IN_PLACE}"
+            dependency = f"vk.SubpassDependency({earlier.subpass[1]}, {later.subpass[1]}, {both}, {by_region})"
             if earlier.subpass != later.subpass:
                 return f"{cause}. Give the pass {dependency}"
             return f"{cause}. Give the pass {dependency}, and record between them: {_barrier(both)}"
         place = "after the write" if later.stage == _HOST else "before the pass" if later.subpass else "between them"
         return f"{cause}. Record {place}: {_barrier(both)}"
+
+
+def _with_companions(access: int) -> int:
+    """A pass that loads goes on to write, and a shader that stores may load too."""
+    if access & Access.SHADER_STORAGE_WRITE:
+        return access | Access.SHADER_STORAGE_READ
+    return next((each for each in (_COLOR, _DEPTH_STENCIL) if each & access), access)
 
 
 def _verb(record: Record) -> str:
