@@ -13,6 +13,10 @@ from vkemu import demos, rhi
 from vkemu.api.hazards.barrier_log import Reach
 
 Stage, Access = vk.PipelineStage, vk.Access
+COLOR, DEPTH_WRITE = Stage.COLOR_ATTACHMENT_OUTPUT, Access.DEPTH_STENCIL_ATTACHMENT_WRITE
+DRAWN, SHADED = (COLOR, Access.COLOR_ATTACHMENT_WRITE), (Stage.FRAGMENT_SHADER, Access.SHADER_READ)
+READ, WRITTEN = (Stage.ALL_TRANSFER, Access.TRANSFER_READ), (Stage.ALL_TRANSFER, Access.TRANSFER_WRITE)
+NOTHING, WRITING = (Stage.NONE, Access.NONE), {"depth_test": vk.DepthTest()}
 GENERAL = {"initial_layout": Layout.GENERAL, "final_layout": Layout.GENERAL}
 SAMPLER = painter("color = texelFetch(m, ivec2(0), 0);", "layout(binding = 0) uniform sampler2D m;")
 INPUT = painter("color = subpassLoad(m);", "layout(input_attachment_index = 0, binding = 0) uniform subpassInput m;")
@@ -51,6 +55,23 @@ def flags_until_fixed(device, kind, before, after, *between):
         recorded(device, before, *between, lambda commands: exec(code, {"vk": vk, "commands": commands}), after)
     ).wait()
     return message
+
+
+def masks(source, destination):
+    names = "src_stage", "src_access", "dst_stage", "dst_access"
+    return dict(zip(names, map(int, (*source, *destination)), strict=True))
+
+
+def deferred(studio, *dependencies, depth_layout=None):
+    subpasses = [vk.Subpass(colors=[1], depth_stencil=2), vk.Subpass(colors=[0], inputs=[1])]
+    attachments = attachment(), attachment(final_layout=Layout.SHADER_READ_ONLY_OPTIMAL)
+    depth = attachment(DEPTH_STENCIL, final_layout=depth_layout)
+    framebuffer = studio.framebuffer(*attachments, depth, subpasses=subpasses, dependencies=dependencies)
+    with studio.drawing(framebuffer, studio.pipeline(framebuffer, **WRITING)) as commands:
+        paint(commands)
+        commands.next_subpass()
+        studio.bind(commands, studio.pipeline(framebuffer, INPUT, subpass=1), framebuffer.views[1])
+        paint(commands)
 
 
 def canvas(device, format=FLOATS, **options):
@@ -366,3 +387,32 @@ def test_the_dependency_offered_for_sampling_is_not_by_region(studio):
     with pytest.raises(vk.HazardError, match="by_region=False") as caught:
         run()
     run(eval(re.search(r"vk.SubpassDependency.*", str(caught.value))[0]))
+
+
+def test_dependencies_are_implied_for_each_attachment_apart(studio):
+    inner = vk.SubpassDependency(0, 1, **masks(DRAWN, (Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)))
+    outer = vk.SubpassDependency(1, None, **masks(DRAWN, READ))
+    deferred(studio, inner, outer, depth_layout=Layout.TRANSFER_SRC_OPTIMAL)
+    with pytest.raises(vk.HazardError, match="changes the layout dst_stage=vk.PipelineStage.FRAGMENT_SHADER"):
+        deferred(studio, vk.SubpassDependency(0, 1, **masks(DRAWN, SHADED)))
+
+
+@pytest.mark.parametrize(("samples", "view_mask"), [(1, 0), (4, 0), (4, 5)])
+def test_frames_in_flight_share_attachments_through_one_dependency(studio, samples, view_mask):
+    both = Access.COLOR_ATTACHMENT_WRITE | DEPTH_WRITE
+    given = masks((COLOR | Stage.LATE_FRAGMENT_TESTS, both), (COLOR | Stage.EARLY_FRAGMENT_TESTS, both))
+    attachments = [vk.Attachment(each, samples=n) for n in (samples, 1) for each in (FLOATS, DEPTH_STENCIL)]
+    resolves = {"resolves": [2], "depth_stencil_resolve": 3} if samples > 1 else {}
+    framebuffer = studio.framebuffer(
+        *attachments[: 2 + len(resolves)],
+        array_layers=3,
+        subpasses=[vk.Subpass(colors=[0], depth_stencil=1, view_mask=view_mask, **resolves)],
+        dependencies=[vk.SubpassDependency(None, 0, **given)],
+    )
+    with studio.device.create_command_buffer(secondary=True).record(render_pass=framebuffer.render_pass) as inner:
+        inner.bind_pipeline(studio.pipeline(framebuffer, **WRITING))
+        paint(inner)
+    with studio.commands() as commands:
+        for _ in range(2):
+            with commands.render_pass(framebuffer):
+                commands.execute_commands(inner)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from vkemu.api.hazards.barrier_log import Lack
 from vkemu.api.hazards.history import Record
+from vkemu.api.hazards.steps import Order
 from vkemu.umd.vk import Access, PipelineStage
 
 _HOST = int(PipelineStage.HOST)
@@ -52,6 +53,8 @@ class Hazard(NamedTuple):
             return "A draw cannot sample what it renders to. Sample a copy, or read it as an input attachment."
         if later.inside:
             return f"{cause}. Give the barrier or the dependency that changes the layout {source}."
+        if earlier.inside and earlier.order is Order.LOAD and earlier.run == later.run and later.subpass:
+            return f"{cause}. Give the dependency that changes the layout {destination}."
         if earlier.run == later.run and earlier.subpass and later.subpass and earlier.subpass[0] == later.subpass[0]:
             by_region = f"by_region={bool(is_one_subpass) or Access(accesses) in _IN_PLACE}"
             dependency = f"vk.SubpassDependency({earlier.subpass[1]}, {later.subpass[1]}, {both}, {by_region})"

@@ -123,6 +123,22 @@ def _is_whole(image: Image, level: int, box: Box) -> bool:
     return box[3:5] == (sides[0], sides[1]) and (not image._is_volume or box.depth == sides[2])
 
 
+def _implied(boundary: Boundary, change: ResourceAccess) -> list[Scopes]:
+    """An attachment gets one unless its first subpass, or its last, has a dependency with the outside."""
+    plan, enters, layers = boundary.render_pass._plan, boundary.enters, change.layers or range(1)
+    given = {(each.source, each.destination) for each in plan.dependencies}
+    for number, plane in enumerate(plan.planes):
+        view = boundary.framebuffer.views[plane.attachment]
+        is_same_level = view.image is change.resource and view.levels[0] == change.part[0]
+        if is_same_level and plane.aspect is change.aspects and layers[0] in view.layers:
+            users = [index for index, each in enumerate(plan.subpasses) if number in each.layouts]
+            if enters is None and not (users and (users[-1], None) in given):
+                return [Scopes.of(_IMPLIED_END)]
+            if users[:1] == [enters] and (None, enters) not in given:
+                return [Scopes.of(_IMPLIED_START)]
+    return []
+
+
 def steps_of(buffer: str, commands: Iterable[Command]) -> list[Step]:
     walk, previous, repeats = _Walk(), None, 0
     for command in commands:
@@ -209,13 +225,10 @@ class _Walk:
             if planned.destination == enters != planned.source
         ]
         scopes = list(map(Scopes.of, [MemoryBarrier()] if boundary.resumes else given))
-        is_from_outside = any(each.source is None and each.destination == enters for each in plan.dependencies)
-        implied = [] if scopes else [_IMPLIED_END] if enters is None else []
-        implied += [_IMPLIED_START] if enters is not None and not is_from_outside else []
         changed = (each for each in transitions if each.transition and each.transition[0] is not each.transition[1])
-        around = scopes + list(map(Scopes.of, implied))
-        changes = [(extent, around) for each in changed for extent in extents_of(each)]
-        self.steps.append(Barrier([(each, None) for each in scopes], changes, self._actor))
+        changes = [(extent, scopes + _implied(boundary, each)) for each in changed for extent in extents_of(each)]
+        order = Order.NONE if enters is None else Order.LOAD
+        self.steps.append(Barrier([(each, None) for each in scopes], changes, self._actor, order))
         self._inside = None if enters is None else boundary
         for plane in () if enters is None else plan.subpasses[enters].drawn:
             is_first = not any(plane in each.layouts for each in plan.subpasses[:enters])
