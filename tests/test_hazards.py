@@ -416,3 +416,8 @@ def test_frames_in_flight_share_attachments_through_one_dependency(studio, sampl
         for _ in range(2):
             with commands.render_pass(framebuffer):
                 commands.execute_commands(inner)
+
+
+def test_a_secondary_that_runs_twice_clashes_with_itself(device):
+    inner = copy(words(device, np.zeros(8)), words(device, np.zeros(8)), secondary=True)
+    flags_until_fixed(device, "write after write", *[lambda commands: commands.execute_commands(inner)] * 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple, TypeAlias
@@ -140,7 +141,7 @@ def _implied(boundary: Boundary, change: ResourceAccess) -> list[Scopes]:
 
 
 def steps_of(buffer: str, commands: Iterable[Command]) -> list[Step]:
-    walk, previous, repeats = _Walk(), None, 0
+    walk, previous, repeats, turns = _Walk(), None, 0, Counter[int]()
     for command in commands:
         if command.note is None and not command.accesses:
             continue
@@ -152,7 +153,9 @@ def steps_of(buffer: str, commands: Iterable[Command]) -> list[Step]:
         )
         previous, repeats = command, (repeats + 1) * is_repeat
         if repeats < 2:  # The second of two like draws can clash with the first. More show nothing new.
-            walk.take(command, f"command #{command.id} ({command.name} in {buffer})")
+            turns[command.id] += 1  # A secondary buffer can run more than once.
+            turn = f", run {turns[command.id]}" * (turns[command.id] > 1)
+            walk.take(command, f"command #{command.id} ({command.name} in {buffer}{turn})")
     return walk.steps
 
 
