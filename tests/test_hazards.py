@@ -421,3 +421,15 @@ def test_frames_in_flight_share_attachments_through_one_dependency(studio, sampl
 def test_a_secondary_that_runs_twice_clashes_with_itself(device):
     inner = copy(words(device, np.zeros(8)), words(device, np.zeros(8)), secondary=True)
     flags_until_fixed(device, "write after write", *[lambda commands: commands.execute_commands(inner)] * 2)
+
+
+def test_the_host_reads_back_what_it_wrote_itself(device):
+    a, b = words(device, np.zeros(64)), words(device, np.zeros(64))
+    device.queue.submit(copy(a, b)).wait()
+    for at in range(0, 128, 4):
+        a.write(bytes(4), at)
+        b.write(np.uint32([7]), at)
+    assert (b.read(np.uint32, size=128) == 7).all()
+    assert all(len(device._order.tracker.histories[each.memory].starts) <= 4 for each in (a, b))
+    with pytest.raises(vk.HazardError):
+        b.read()

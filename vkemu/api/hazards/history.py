@@ -43,6 +43,17 @@ class History:
         first = self._cut(start)
         return range(first, self._cut(stop))
 
+    def meeting(self, start: int, stop: int) -> range:
+        """The indices of those that overlap a range, but for the endless last one. Nothing is cut."""
+        end = min(bisect.bisect_left(self.starts, stop), len(self.starts) - 1)
+        return range(bisect.bisect_right(self.starts, start) - 1, end)
+
+    def erase(self, start: int, stop: int) -> None:
+        index = self.forget(self.segments(start, stop)).start
+        for each in (index + 1, index):
+            if each and not (self.records[each] or self.records[each - 1]):
+                del self.starts[each], self.records[each]
+
     def merge(self, indices: range) -> None:
         """Join the neighbours that a write has made alike."""
         for index in reversed(indices[1:]):

@@ -46,12 +46,12 @@ class Tracker:
         self._rings = defaultdict[int, _Timeline](lambda: deque(maxlen=_REMEMBERED))
         self._semaphores = weakref.WeakKeyDictionary[Semaphore, _Timeline]()
         self._host: Clock = {}
-        self._noticed: dict[int | Semaphore, int] = {}
+        self._noticed: set[tuple[int | Semaphore, int]] = set()
         self._numbers, self._next_number = weakref.WeakKeyDictionary[DeviceMemory, int](), itertools.count()
 
     def notice(self, source: int | Semaphore, value: int) -> None:
         """The host has seen a ring's fence or a semaphore reach a value. Any thread may call this, under any lock."""
-        self._noticed[source] = max(self._noticed.get(source, 0), value)
+        self._noticed.add((source, value))
 
     def place(self, extent: Extent) -> Place:
         if extent.memory not in self._numbers:
@@ -81,7 +81,7 @@ class Tracker:
 
     def host_clock(self) -> Clock:
         while self._noticed:
-            source, value = self._noticed.popitem()
+            source, value = self._noticed.pop()
             if isinstance(source, Semaphore):
                 _join(self._host, self._signalled(source, value))
             else:
@@ -94,14 +94,16 @@ class Tracker:
         stage, access = int(PipelineStage.HOST), int(Access.HOST_WRITE if writes else Access.HOST_READ)
         later = Record(0, 0, 0, 0, stage, access, writes, actor, extent.name, None, None, Order.NONE)
         history, clock, found = self.histories.get(extent.memory) or History(), self.host_clock(), []
-        effort = Effort()
-        for index in history.segments(extent.start, extent.stop):
+        effort, indices = Effort(), history.meeting(extent.start, extent.stop)
+        for index in indices:
             place = self.place(extent)._replace(start=history.starts[index], stop=history.starts[index + 1])
             for each in history.records[index]:
                 if (each.writes or writes) and clock.get(each.ring, 0) < each.submission:
                     found.append(Hazard(each, later, stage, None))
                 elif each.writes and not writes and (lack := self._host_lack(each, place, effort, (stage, access))):
                     found.append(Hazard(each, later, stage, lack))
+        if writes and not found and any(each.writes for index in indices for each in history.records[index]):
+            history.erase(extent.start, extent.stop)  # What the host reads there next is its own.
         return found
 
     def _host_lack(self, write: Record, place: Place, effort: Effort, goal: tuple[int, int]) -> Lack | None:
