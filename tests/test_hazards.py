@@ -433,3 +433,13 @@ def test_the_host_reads_back_what_it_wrote_itself(device):
     assert all(len(device._order.tracker.histories[each.memory].starts) <= 4 for each in (a, b))
     with pytest.raises(vk.HazardError):
         b.read()
+
+
+@pytest.mark.parametrize("is_global", [False, True])
+def test_the_barrier_to_the_host_can_be_on_a_later_queue(device, is_global):
+    a, b, done = words(device, np.arange(8)), words(device, np.zeros(8)), device.create_semaphore()
+    device.transfer_queue.submit(copy(a, b), signal=done)
+    given = masks(NOTHING, (Stage.HOST, Access.HOST_READ))
+    barrier = vk.MemoryBarrier(**given) if is_global else vk.BufferBarrier(b, **given)
+    device.queue.submit(recorded(device, barrier), wait=done).wait()
+    assert b.read(np.uint32)[7] == 7

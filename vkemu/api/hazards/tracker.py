@@ -28,6 +28,7 @@ _REMEMBERED = 256
 _MOST_RECORDS = 32  # For one range. Only uses of separate boxes of an image pile up.
 _runs = itertools.count(1)
 _EARLY_TESTS = int(PipelineStage.EARLY_FRAGMENT_TESTS)
+_HOST, _HOST_READ = int(PipelineStage.HOST), int(Access.HOST_READ)
 
 
 def _join(clock: Clock, other: Clock) -> None:
@@ -46,6 +47,7 @@ class Tracker:
         self._rings = defaultdict[int, _Timeline](lambda: deque(maxlen=_REMEMBERED))
         self._semaphores = weakref.WeakKeyDictionary[Semaphore, _Timeline]()
         self._host: Clock = {}
+        self._shown: Clock = {}  # What had finished before a barrier that shows all of memory to the host.
         self._noticed: set[tuple[int | Semaphore, int]] = set()
         self._numbers, self._next_number = weakref.WeakKeyDictionary[DeviceMemory, int](), itertools.count()
 
@@ -72,6 +74,7 @@ class Tracker:
         for event, place in trial.events.items():
             self.events[event] = place
         self.logs[trial.ring].trim()
+        _join(self._shown, trial.clock if trial.shows_host else {})
         self._rings[trial.ring].append((trial.submission, trial.clock))
         for semaphore, value in signals:
             self.signal(semaphore, value, trial.clock | {trial.ring: trial.submission})
@@ -91,7 +94,7 @@ class Tracker:
 
     def host_hazards(self, extent: Extent, actor: str, *, writes: bool) -> list[Hazard]:
         """A submission makes the host's writes visible, so they need no record."""
-        stage, access = int(PipelineStage.HOST), int(Access.HOST_WRITE if writes else Access.HOST_READ)
+        stage, access = _HOST, int(Access.HOST_WRITE) if writes else _HOST_READ
         later = Record(0, 0, 0, 0, stage, access, writes, actor, extent.name, None, None, Order.NONE)
         history, clock, found = self.histories.get(extent.memory) or History(), self.host_clock(), []
         effort, indices = Effort(), history.meeting(extent.start, extent.stop)
@@ -107,6 +110,8 @@ class Tracker:
         return found
 
     def _host_lack(self, write: Record, place: Place, effort: Effort, goal: tuple[int, int]) -> Lack | None:
+        if write.submission <= self._shown.get(write.ring, 0):
+            return None
         reach = self.logs[write.ring].reach(write, place, effort, goal)
         return None if reach is None else Lack.VISIBILITY if reach.is_available else Lack.AVAILABILITY
 
@@ -131,6 +136,7 @@ class Trial:
     def __init__(self, tracker: Tracker, ring: int, submission: int, clock: Clock) -> None:
         self.ring, self.submission, self.clock = ring, submission, clock
         self.hazards: list[Hazard] = []
+        self.shows_host = False
         self.histories: dict[DeviceMemory, History] = {}
         self.events: dict[DeviceEvent, tuple[int, int]] = {}
         self._tracker, self._log = tracker, tracker.logs[ring]
@@ -178,9 +184,14 @@ class Trial:
             before = before if ring == self.ring else -1
         for extent, around in barrier.layout_changes:
             self._change_layout(extent, around, barrier, before)
-        for _, part in barrier.members:
+        for scopes, part in barrier.members:
+            is_for_host = scopes.destination_stages & _HOST and scopes.destination_accesses & _HOST_READ
             if part:
-                self._segments(part)  # So that each segment is wholly inside it or outside.
+                history, indices = self._segments(part)  # So that each segment is wholly inside it or outside.
+                for index in indices if is_for_host else ():  # Finished work, of any queue, needed only this.
+                    history.records[index] = tuple(filter(self._may_be_pending, history.records[index]))
+            elif is_for_host:
+                self.shows_host = True
         if barrier.members or barrier.layout_changes:
             self._log.append(
                 Entry([(each, part and self._tracker.place(part)) for each, part in barrier.members], before)
