@@ -443,3 +443,14 @@ def test_the_barrier_to_the_host_can_be_on_a_later_queue(device, is_global):
     barrier = vk.MemoryBarrier(**given) if is_global else vk.BufferBarrier(b, **given)
     device.queue.submit(recorded(device, barrier), wait=done).wait()
     assert b.read(np.uint32)[7] == 7
+
+
+def test_one_command_s_many_barriers_each_cover_their_own_range(device):
+    a, b = words(device, np.zeros(4000)), words(device, np.zeros(4000))
+
+    def steps(places):
+        barriers = [vk.BufferBarrier(a, offset=at, size=16, **masks(WRITTEN, READ)) for at in places]
+        return lambda c: c.fill_buffer(a, 1), lambda c: c.pipeline_barrier(*barriers), lambda c: c.copy_buffer(a, b)
+
+    refusal(device, *steps(at for at in range(0, 16000, 16) if at != 800))
+    assert device.queue.submit(recorded(device, *steps(range(0, 16000, 16)[::-1]))).wait()

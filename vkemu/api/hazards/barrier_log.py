@@ -1,5 +1,6 @@
 """A queue's barriers so far, and what they do for an earlier access. Vulkan's rules of dependency are all here."""
 
+import bisect
 from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
@@ -33,12 +34,30 @@ class Place(NamedTuple):
     start: int
     stop: int
 
-    def covers(self, other: "Place") -> bool:
-        return self.allocation == other.allocation and self.start <= other.start and other.stop <= self.stop
+
+class Coverage:
+    """The places of one command's barriers that have the same masks. There can be thousands. None is everywhere."""
+
+    def __init__(self, places: list[Place | None]) -> None:
+        self._is_global = None in places
+        self._places: list[Place] = []
+        for place in sorted(filter(None, places)):
+            if self._places and (last := self._places[-1]).allocation == place.allocation and place.start <= last.stop:
+                self._places[-1] = last._replace(stop=max(last.stop, place.stop))
+            else:
+                self._places.append(place)
+
+    def covers(self, place: Place) -> bool:
+        if self._is_global:
+            return True
+        index = bisect.bisect_left(self._places, (place.allocation, place.start + 1))
+        return (
+            index > 0 and (near := self._places[index - 1]).allocation == place.allocation and place.stop <= near.stop
+        )
 
 
 class Entry(NamedTuple):
-    members: list[tuple[Scopes, Place | None]]
+    members: list[tuple[Scopes, Coverage]]
     before: int | None  # For an event, the position at which it was set. Later accesses are not waited for.
 
 
@@ -137,5 +156,5 @@ class BarrierLog:
                 return None
             members, before = self._entries[index]
             if before is None or record.position <= before:
-                reach.cross((scopes, part is None or part.covers(place)) for scopes, part in members)
+                reach.cross((scopes, part.covers(place)) for scopes, part in members)
         return None if goal and not reach.lack(*goal) else reach

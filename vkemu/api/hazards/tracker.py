@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from vkemu.api.hazards.advice import Hazard
-from vkemu.api.hazards.barrier_log import BarrierLog, Effort, Entry, Lack, Place
+from vkemu.api.hazards.barrier_log import BarrierLog, Coverage, Effort, Entry, Lack, Place
 from vkemu.api.hazards.history import History, Record
 from vkemu.api.hazards.notes import EventSet
 from vkemu.api.hazards.steps import Barrier, Extent, Order, Scopes, Step, Use
@@ -184,7 +184,9 @@ class Trial:
             before = before if ring == self.ring else -1
         for extent, around in barrier.layout_changes:
             self._change_layout(extent, around, barrier, before)
+        places = defaultdict[Scopes, list[Place | None]](list)
         for scopes, part in barrier.members:
+            places[scopes].append(part and self._tracker.place(part))
             is_for_host = scopes.destination_stages & _HOST and scopes.destination_accesses & _HOST_READ
             if part:
                 history, indices = self._segments(part)  # So that each segment is wholly inside it or outside.
@@ -193,9 +195,7 @@ class Trial:
             elif is_for_host:
                 self.shows_host = True
         if barrier.members or barrier.layout_changes:
-            self._log.append(
-                Entry([(each, part and self._tracker.place(part)) for each, part in barrier.members], before)
-            )
+            self._log.append(Entry([(scopes, Coverage(each)) for scopes, each in places.items()], before))
 
     def _change_layout(self, extent: Extent, around: list[Scopes], barrier: Barrier, before: int | None) -> None:
         where = self.ring, self.submission, self._run, self._log.position + 1
