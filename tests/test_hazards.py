@@ -454,3 +454,13 @@ def test_one_command_s_many_barriers_each_cover_their_own_range(device):
 
     refusal(device, *steps(at for at in range(0, 16000, 16) if at != 800))
     assert device.queue.submit(recorded(device, *steps(range(0, 16000, 16)[::-1]))).wait()
+
+
+def test_draws_that_bind_the_same_texture_again_count_it_once(studio):
+    texture, framebuffer = sampled(canvas(studio.device, mip_levels=3)), studio.framebuffer()
+    pipeline = studio.pipeline(framebuffer, SAMPLER)
+    with studio.drawing(framebuffer) as commands:
+        for _ in range(3):
+            studio.bind(commands, pipeline, texture)
+            paint(commands)
+    assert sum(getattr(each, "access", 0) == Access.SHADER_SAMPLED_READ for each in commands._summary.steps) == 3

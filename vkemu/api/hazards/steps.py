@@ -164,9 +164,12 @@ class _Walk:
         self.steps: list[Step] = []
         self._actor, self._pass = "", 0
         self._inside: Boundary | None = None
+        self._drawn_with: set[ResourceAccess] = set()  # Since anything but a draw. A repeat would show nothing new.
 
     def take(self, command: Command, actor: str) -> None:
         self._actor, note = actor, command.note
+        if not isinstance(note, Drawing):
+            self._drawn_with.clear()
         if isinstance(note, Barriers):
             self._barriers(note)
         elif isinstance(note, EventSet):
@@ -209,7 +212,8 @@ class _Walk:
             if plan.planes[plane].aspect in note.aspects:
                 self._use_attachment(plane, Order.RASTER, writes=True)
         for each in accesses:
-            if each not in inputs:
+            if each not in inputs and each not in self._drawn_with:
+                self._drawn_with.add(each)
                 self._use(each, Order.SHADER)
 
     def _cross(self, boundary: Boundary, transitions: Iterable[ResourceAccess]) -> None:
