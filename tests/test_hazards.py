@@ -393,7 +393,7 @@ def test_dependencies_are_implied_for_each_attachment_apart(studio):
     inner = vk.SubpassDependency(0, 1, **masks(DRAWN, (Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)))
     outer = vk.SubpassDependency(1, None, **masks(DRAWN, READ))
     deferred(studio, inner, outer, depth_layout=Layout.TRANSFER_SRC_OPTIMAL)
-    with pytest.raises(vk.HazardError, match="changes the layout dst_stage=vk.PipelineStage.FRAGMENT_SHADER"):
+    with pytest.raises(vk.HazardError, match=r"changes the layout dst_stage=vk.PipelineStage.FRAGMENT_SHADER"):
         deferred(studio, vk.SubpassDependency(0, 1, **masks(DRAWN, SHADED)))
 
 

@@ -72,7 +72,7 @@ class Use(NamedTuple):
     access: int
     actor: str  # The command.
     box: Box | None = None
-    subpass: tuple[int, int] | None = None  # The id of the command that began its pass, and its number.
+    subpass: tuple[int, int] | None = None  # Which pass of its command buffer it is in, and which subpass.
     order: Order = Order.NONE
 
     @property
@@ -175,7 +175,7 @@ class _Walk:
         elif isinstance(note, EventSet):
             self.steps.append(note)
         elif isinstance(note, Boundary):
-            self._pass = command.id if note.leaves is None else self._pass
+            self._pass += note.leaves is None
             self._cross(note, command.accesses)
         elif isinstance(note, Drawing) and self._inside:
             self._draw(note, command.accesses)
