@@ -464,3 +464,19 @@ def test_draws_that_bind_the_same_texture_again_count_it_once(studio):
             studio.bind(commands, pipeline, texture)
             paint(commands)
     assert sum(getattr(each, "access", 0) == Access.SHADER_SAMPLED_READ for each in commands._summary.steps) == 3
+
+
+def test_a_shadow_map_is_drawn_and_sampled_twice(studio):
+    shadow, lit = canvas(studio.device, DEPTH_STENCIL), [canvas(studio.device) for _ in range(2)]
+    dependencies = [
+        vk.SubpassDependency(None, 0, **masks(SHADED, (Stage.EARLY_FRAGMENT_TESTS, DEPTH_WRITE))),
+        vk.SubpassDependency(0, None, **masks((Stage.LATE_FRAGMENT_TESTS, DEPTH_WRITE), SHADED)),
+    ]
+    depth = vk.Attachment(DEPTH_STENCIL, final_layout=Layout.DEPTH_STENCIL_READ_ONLY_OPTIMAL)
+    render_pass = studio.device.create_render_pass([depth], dependencies=dependencies)
+    framebuffer = studio.device.create_framebuffer(render_pass, [studio.device.create_image_view(shadow)])
+    with studio.commands() as commands:
+        for each in lit:
+            with commands.render_pass(framebuffer):
+                commands.clear_attachments(depth=0.5)
+            drawing(studio, each, SAMPLER, sampled(shadow, {"aspect": vk.ImageAspect.DEPTH}))(commands)
