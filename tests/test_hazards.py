@@ -13,6 +13,10 @@ from vkemu import demos, rhi
 from vkemu.api.hazards.barrier_log import Reach
 
 Stage, Access = vk.PipelineStage, vk.Access
+COLOR, DEPTH_WRITE = Stage.COLOR_ATTACHMENT_OUTPUT, Access.DEPTH_STENCIL_ATTACHMENT_WRITE
+DRAWN, SHADED = (COLOR, Access.COLOR_ATTACHMENT_WRITE), (Stage.FRAGMENT_SHADER, Access.SHADER_READ)
+READ, WRITTEN = (Stage.ALL_TRANSFER, Access.TRANSFER_READ), (Stage.ALL_TRANSFER, Access.TRANSFER_WRITE)
+NOTHING, WRITING = (Stage.NONE, Access.NONE), {"depth_test": vk.DepthTest()}
 GENERAL = {"initial_layout": Layout.GENERAL, "final_layout": Layout.GENERAL}
 SAMPLER = painter("color = texelFetch(m, ivec2(0), 0);", "layout(binding = 0) uniform sampler2D m;")
 INPUT = painter("color = subpassLoad(m);", "layout(input_attachment_index = 0, binding = 0) uniform subpassInput m;")
@@ -51,6 +55,23 @@ def flags_until_fixed(device, kind, before, after, *between):
         recorded(device, before, *between, lambda commands: exec(code, {"vk": vk, "commands": commands}), after)
     ).wait()
     return message
+
+
+def masks(source, destination):
+    names = "src_stage", "src_access", "dst_stage", "dst_access"
+    return dict(zip(names, map(int, (*source, *destination)), strict=True))
+
+
+def deferred(studio, *dependencies, depth_layout=None):
+    subpasses = [vk.Subpass(colors=[1], depth_stencil=2), vk.Subpass(colors=[0], inputs=[1])]
+    attachments = attachment(), attachment(final_layout=Layout.SHADER_READ_ONLY_OPTIMAL)
+    depth = attachment(DEPTH_STENCIL, final_layout=depth_layout)
+    framebuffer = studio.framebuffer(*attachments, depth, subpasses=subpasses, dependencies=dependencies)
+    with studio.drawing(framebuffer, studio.pipeline(framebuffer, **WRITING)) as commands:
+        paint(commands)
+        commands.next_subpass()
+        studio.bind(commands, studio.pipeline(framebuffer, INPUT, subpass=1), framebuffer.views[1])
+        paint(commands)
 
 
 def canvas(device, format=FLOATS, **options):
@@ -339,3 +360,123 @@ def test_thousands_of_ranges_and_barriers_take_a_bounded_search(device, monkeypa
 
     flags_until_fixed(device, "after", pieces, lambda commands: commands.copy_buffer(b, a))
     assert 0 < len(crossings) < 500_000
+
+
+def test_the_barrier_offered_serves_what_both_reads_and_writes(studio, glsl):
+    device, image = studio.device, canvas(studio.device)
+    flags_until_fixed(device, "after write", drawing(studio, image), drawing(studio, image, load=Load.LOAD))
+    buffer, job = words(device, np.zeros(32)), Job(device, glsl)
+    message = refusal(device, lambda commands: commands.fill_buffer(buffer, 1), lambda c: job.record(c, buffer))
+    assert re.search("dst_access=.*STORAGE_READ.*STORAGE_WRITE", message)
+
+
+def test_the_dependency_offered_for_sampling_is_not_by_region(studio):
+    image, other = canvas(studio.device), canvas(studio.device)
+    general = {"initial_layout": Layout.GENERAL, "final_layout": Layout.GENERAL}
+    subpasses = [vk.Subpass(colors=[vk.AttachmentReference(each, Layout.GENERAL)]) for each in (0, 1)]
+
+    def run(*dependencies):
+        attachments = [vk.Attachment(FLOATS, **general)] * 2
+        render_pass = studio.device.create_render_pass(attachments, subpasses=subpasses, dependencies=dependencies)
+        views = list(map(studio.device.create_image_view, (image, other)))
+        with studio.drawing(framebuffer := studio.device.create_framebuffer(render_pass, views)) as commands:
+            commands.next_subpass()
+            studio.bind(commands, studio.pipeline(framebuffer, SAMPLER, subpass=1), sampled(image))
+            paint(commands)
+
+    with pytest.raises(vk.HazardError, match="by_region=False") as caught:
+        run()
+    run(eval(re.search(r"vk.SubpassDependency.*", str(caught.value))[0]))
+
+
+def test_dependencies_are_implied_for_each_attachment_apart(studio):
+    inner = vk.SubpassDependency(0, 1, **masks(DRAWN, (Stage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ)))
+    outer = vk.SubpassDependency(1, None, **masks(DRAWN, READ))
+    deferred(studio, inner, outer, depth_layout=Layout.TRANSFER_SRC_OPTIMAL)
+    with pytest.raises(vk.HazardError, match=r"changes the layout dst_stage=vk.PipelineStage.FRAGMENT_SHADER"):
+        deferred(studio, vk.SubpassDependency(0, 1, **masks(DRAWN, SHADED)))
+
+
+@pytest.mark.parametrize(("samples", "view_mask"), [(1, 0), (4, 0), (4, 5)])
+def test_frames_in_flight_share_attachments_through_one_dependency(studio, samples, view_mask):
+    both = Access.COLOR_ATTACHMENT_WRITE | DEPTH_WRITE
+    given = masks((COLOR | Stage.LATE_FRAGMENT_TESTS, both), (COLOR | Stage.EARLY_FRAGMENT_TESTS, both))
+    attachments = [vk.Attachment(each, samples=n) for n in (samples, 1) for each in (FLOATS, DEPTH_STENCIL)]
+    resolves = {"resolves": [2], "depth_stencil_resolve": 3} if samples > 1 else {}
+    framebuffer = studio.framebuffer(
+        *attachments[: 2 + len(resolves)],
+        array_layers=3,
+        subpasses=[vk.Subpass(colors=[0], depth_stencil=1, view_mask=view_mask, **resolves)],
+        dependencies=[vk.SubpassDependency(None, 0, **given)],
+    )
+    with studio.device.create_command_buffer(secondary=True).record(render_pass=framebuffer.render_pass) as inner:
+        inner.bind_pipeline(studio.pipeline(framebuffer, **WRITING))
+        paint(inner)
+    with studio.commands() as commands:
+        for _ in range(2):
+            with commands.render_pass(framebuffer):
+                commands.execute_commands(inner)
+
+
+def test_a_secondary_that_runs_twice_clashes_with_itself(device):
+    inner = copy(words(device, np.zeros(8)), words(device, np.zeros(8)), secondary=True)
+    flags_until_fixed(device, "write after write", *[lambda commands: commands.execute_commands(inner)] * 2)
+
+
+def test_the_host_reads_back_what_it_wrote_itself(device):
+    a, b = words(device, np.zeros(64)), words(device, np.zeros(64))
+    device.queue.submit(copy(a, b)).wait()
+    for at in range(0, 128, 4):
+        a.write(bytes(4), at)
+        b.write(np.uint32([7]), at)
+    assert (b.read(np.uint32, size=128) == 7).all()
+    assert all(len(device._order.tracker.histories[each.memory].starts) <= 4 for each in (a, b))
+    with pytest.raises(vk.HazardError):
+        b.read()
+
+
+@pytest.mark.parametrize("is_global", [False, True])
+def test_the_barrier_to_the_host_can_be_on_a_later_queue(device, is_global):
+    a, b, done = words(device, np.arange(8)), words(device, np.zeros(8)), device.create_semaphore()
+    device.transfer_queue.submit(copy(a, b), signal=done)
+    given = masks(NOTHING, (Stage.HOST, Access.HOST_READ))
+    barrier = vk.MemoryBarrier(**given) if is_global else vk.BufferBarrier(b, **given)
+    device.queue.submit(recorded(device, barrier), wait=done).wait()
+    assert b.read(np.uint32)[7] == 7
+
+
+def test_one_command_s_many_barriers_each_cover_their_own_range(device):
+    a, b = words(device, np.zeros(4000)), words(device, np.zeros(4000))
+
+    def steps(places):
+        barriers = [vk.BufferBarrier(a, offset=at, size=16, **masks(WRITTEN, READ)) for at in places]
+        return lambda c: c.fill_buffer(a, 1), lambda c: c.pipeline_barrier(*barriers), lambda c: c.copy_buffer(a, b)
+
+    refusal(device, *steps(at for at in range(0, 16000, 16) if at != 800))
+    assert device.queue.submit(recorded(device, *steps(range(0, 16000, 16)[::-1]))).wait()
+
+
+def test_draws_that_bind_the_same_texture_again_count_it_once(studio):
+    texture, framebuffer = sampled(canvas(studio.device, mip_levels=3)), studio.framebuffer()
+    pipeline = studio.pipeline(framebuffer, SAMPLER)
+    with studio.drawing(framebuffer) as commands:
+        for _ in range(3):
+            studio.bind(commands, pipeline, texture)
+            paint(commands)
+    assert sum(getattr(each, "access", 0) == Access.SHADER_SAMPLED_READ for each in commands._summary.steps) == 3
+
+
+def test_a_shadow_map_is_drawn_and_sampled_twice(studio):
+    shadow, lit = canvas(studio.device, DEPTH_STENCIL), [canvas(studio.device) for _ in range(2)]
+    dependencies = [
+        vk.SubpassDependency(None, 0, **masks(SHADED, (Stage.EARLY_FRAGMENT_TESTS, DEPTH_WRITE))),
+        vk.SubpassDependency(0, None, **masks((Stage.LATE_FRAGMENT_TESTS, DEPTH_WRITE), SHADED)),
+    ]
+    depth = vk.Attachment(DEPTH_STENCIL, final_layout=Layout.DEPTH_STENCIL_READ_ONLY_OPTIMAL)
+    render_pass = studio.device.create_render_pass([depth], dependencies=dependencies)
+    framebuffer = studio.device.create_framebuffer(render_pass, [studio.device.create_image_view(shadow)])
+    with studio.commands() as commands:
+        for each in lit:
+            with commands.render_pass(framebuffer):
+                commands.clear_attachments(depth=0.5)
+            drawing(studio, each, SAMPLER, sampled(shadow, {"aspect": vk.ImageAspect.DEPTH}))(commands)

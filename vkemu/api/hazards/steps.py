@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple, TypeAlias
@@ -71,7 +72,7 @@ class Use(NamedTuple):
     access: int
     actor: str  # The command.
     box: Box | None = None
-    subpass: tuple[int, int] | None = None  # The id of the command that began its pass, and its number.
+    subpass: tuple[int, int] | None = None  # Which pass of its command buffer it is in, and which subpass.
     order: Order = Order.NONE
 
     @property
@@ -123,8 +124,24 @@ def _is_whole(image: Image, level: int, box: Box) -> bool:
     return box[3:5] == (sides[0], sides[1]) and (not image._is_volume or box.depth == sides[2])
 
 
+def _implied(boundary: Boundary, change: ResourceAccess) -> list[Scopes]:
+    """An attachment gets one unless its first subpass, or its last, has a dependency with the outside."""
+    plan, enters, layers = boundary.render_pass._plan, boundary.enters, change.layers or range(1)
+    given = {(each.source, each.destination) for each in plan.dependencies}
+    for number, plane in enumerate(plan.planes):
+        view = boundary.framebuffer.views[plane.attachment]
+        is_same_level = view.image is change.resource and view.levels[0] == change.part[0]
+        if is_same_level and plane.aspect is change.aspects and layers[0] in view.layers:
+            users = [index for index, each in enumerate(plan.subpasses) if number in each.layouts]
+            if enters is None and not (users and (users[-1], None) in given):
+                return [Scopes.of(_IMPLIED_END)]
+            if users[:1] == [enters] and (None, enters) not in given:
+                return [Scopes.of(_IMPLIED_START)]
+    return []
+
+
 def steps_of(buffer: str, commands: Iterable[Command]) -> list[Step]:
-    walk, previous, repeats = _Walk(), None, 0
+    walk, previous, repeats, turns = _Walk(), None, 0, Counter[int]()
     for command in commands:
         if command.note is None and not command.accesses:
             continue
@@ -136,7 +153,9 @@ def steps_of(buffer: str, commands: Iterable[Command]) -> list[Step]:
         )
         previous, repeats = command, (repeats + 1) * is_repeat
         if repeats < 2:  # The second of two like draws can clash with the first. More show nothing new.
-            walk.take(command, f"command #{command.id} ({command.name} in {buffer})")
+            turns[command.id] += 1  # A secondary buffer can run more than once.
+            turn = f", run {turns[command.id]}" * (turns[command.id] > 1)
+            walk.take(command, f"command #{command.id} ({command.name} in {buffer}{turn})")
     return walk.steps
 
 
@@ -145,15 +164,18 @@ class _Walk:
         self.steps: list[Step] = []
         self._actor, self._pass = "", 0
         self._inside: Boundary | None = None
+        self._drawn_with: set[ResourceAccess] = set()  # Since anything but a draw. A repeat would show nothing new.
 
     def take(self, command: Command, actor: str) -> None:
         self._actor, note = actor, command.note
+        if not isinstance(note, Drawing):
+            self._drawn_with.clear()
         if isinstance(note, Barriers):
             self._barriers(note)
         elif isinstance(note, EventSet):
             self.steps.append(note)
         elif isinstance(note, Boundary):
-            self._pass = command.id if note.leaves is None else self._pass
+            self._pass += note.leaves is None
             self._cross(note, command.accesses)
         elif isinstance(note, Drawing) and self._inside:
             self._draw(note, command.accesses)
@@ -190,7 +212,8 @@ class _Walk:
             if plan.planes[plane].aspect in note.aspects:
                 self._use_attachment(plane, Order.RASTER, writes=True)
         for each in accesses:
-            if each not in inputs:
+            if each not in inputs and each not in self._drawn_with:
+                self._drawn_with.add(each)
                 self._use(each, Order.SHADER)
 
     def _cross(self, boundary: Boundary, transitions: Iterable[ResourceAccess]) -> None:
@@ -209,13 +232,10 @@ class _Walk:
             if planned.destination == enters != planned.source
         ]
         scopes = list(map(Scopes.of, [MemoryBarrier()] if boundary.resumes else given))
-        is_from_outside = any(each.source is None and each.destination == enters for each in plan.dependencies)
-        implied = [] if scopes else [_IMPLIED_END] if enters is None else []
-        implied += [_IMPLIED_START] if enters is not None and not is_from_outside else []
         changed = (each for each in transitions if each.transition and each.transition[0] is not each.transition[1])
-        around = scopes + list(map(Scopes.of, implied))
-        changes = [(extent, around) for each in changed for extent in extents_of(each)]
-        self.steps.append(Barrier([(each, None) for each in scopes], changes, self._actor))
+        changes = [(extent, scopes + _implied(boundary, each)) for each in changed for extent in extents_of(each)]
+        order = Order.NONE if enters is None else Order.LOAD
+        self.steps.append(Barrier([(each, None) for each in scopes], changes, self._actor, order))
         self._inside = None if enters is None else boundary
         for plane in () if enters is None else plan.subpasses[enters].drawn:
             is_first = not any(plane in each.layouts for each in plan.subpasses[:enters])

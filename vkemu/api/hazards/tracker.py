@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from vkemu.api.hazards.advice import Hazard
-from vkemu.api.hazards.barrier_log import BarrierLog, Effort, Entry, Lack, Place
+from vkemu.api.hazards.barrier_log import BarrierLog, Coverage, Effort, Entry, Lack, Place
 from vkemu.api.hazards.history import History, Record
 from vkemu.api.hazards.notes import EventSet
 from vkemu.api.hazards.steps import Barrier, Extent, Order, Scopes, Step, Use
@@ -28,6 +28,7 @@ _REMEMBERED = 256
 _MOST_RECORDS = 32  # For one range. Only uses of separate boxes of an image pile up.
 _runs = itertools.count(1)
 _EARLY_TESTS = int(PipelineStage.EARLY_FRAGMENT_TESTS)
+_HOST, _HOST_READ = int(PipelineStage.HOST), int(Access.HOST_READ)
 
 
 def _join(clock: Clock, other: Clock) -> None:
@@ -46,12 +47,13 @@ class Tracker:
         self._rings = defaultdict[int, _Timeline](lambda: deque(maxlen=_REMEMBERED))
         self._semaphores = weakref.WeakKeyDictionary[Semaphore, _Timeline]()
         self._host: Clock = {}
-        self._noticed: dict[int | Semaphore, int] = {}
+        self._shown: Clock = {}  # What had finished before a barrier that shows all of memory to the host.
+        self._noticed: set[tuple[int | Semaphore, int]] = set()
         self._numbers, self._next_number = weakref.WeakKeyDictionary[DeviceMemory, int](), itertools.count()
 
     def notice(self, source: int | Semaphore, value: int) -> None:
         """The host has seen a ring's fence or a semaphore reach a value. Any thread may call this, under any lock."""
-        self._noticed[source] = max(self._noticed.get(source, 0), value)
+        self._noticed.add((source, value))
 
     def place(self, extent: Extent) -> Place:
         if extent.memory not in self._numbers:
@@ -72,6 +74,7 @@ class Tracker:
         for event, place in trial.events.items():
             self.events[event] = place
         self.logs[trial.ring].trim()
+        _join(self._shown, trial.clock if trial.shows_host else {})
         self._rings[trial.ring].append((trial.submission, trial.clock))
         for semaphore, value in signals:
             self.signal(semaphore, value, trial.clock | {trial.ring: trial.submission})
@@ -81,7 +84,7 @@ class Tracker:
 
     def host_clock(self) -> Clock:
         while self._noticed:
-            source, value = self._noticed.popitem()
+            source, value = self._noticed.pop()
             if isinstance(source, Semaphore):
                 _join(self._host, self._signalled(source, value))
             else:
@@ -91,20 +94,24 @@ class Tracker:
 
     def host_hazards(self, extent: Extent, actor: str, *, writes: bool) -> list[Hazard]:
         """A submission makes the host's writes visible, so they need no record."""
-        stage, access = int(PipelineStage.HOST), int(Access.HOST_WRITE if writes else Access.HOST_READ)
+        stage, access = _HOST, int(Access.HOST_WRITE) if writes else _HOST_READ
         later = Record(0, 0, 0, 0, stage, access, writes, actor, extent.name, None, None, Order.NONE)
         history, clock, found = self.histories.get(extent.memory) or History(), self.host_clock(), []
-        effort = Effort()
-        for index in history.segments(extent.start, extent.stop):
+        effort, indices = Effort(), history.meeting(extent.start, extent.stop)
+        for index in indices:
             place = self.place(extent)._replace(start=history.starts[index], stop=history.starts[index + 1])
             for each in history.records[index]:
                 if (each.writes or writes) and clock.get(each.ring, 0) < each.submission:
                     found.append(Hazard(each, later, stage, None))
                 elif each.writes and not writes and (lack := self._host_lack(each, place, effort, (stage, access))):
                     found.append(Hazard(each, later, stage, lack))
+        if writes and not found and any(each.writes for index in indices for each in history.records[index]):
+            history.erase(extent.start, extent.stop)  # What the host reads there next is its own.
         return found
 
     def _host_lack(self, write: Record, place: Place, effort: Effort, goal: tuple[int, int]) -> Lack | None:
+        if write.submission <= self._shown.get(write.ring, 0):
+            return None
         reach = self.logs[write.ring].reach(write, place, effort, goal)
         return None if reach is None else Lack.VISIBILITY if reach.is_available else Lack.AVAILABILITY
 
@@ -129,6 +136,7 @@ class Trial:
     def __init__(self, tracker: Tracker, ring: int, submission: int, clock: Clock) -> None:
         self.ring, self.submission, self.clock = ring, submission, clock
         self.hazards: list[Hazard] = []
+        self.shows_host = False
         self.histories: dict[DeviceMemory, History] = {}
         self.events: dict[DeviceEvent, tuple[int, int]] = {}
         self._tracker, self._log = tracker, tracker.logs[ring]
@@ -176,13 +184,18 @@ class Trial:
             before = before if ring == self.ring else -1
         for extent, around in barrier.layout_changes:
             self._change_layout(extent, around, barrier, before)
-        for _, part in barrier.members:
+        places = defaultdict[Scopes, list[Place | None]](list)
+        for scopes, part in barrier.members:
+            places[scopes].append(part and self._tracker.place(part))
+            is_for_host = scopes.destination_stages & _HOST and scopes.destination_accesses & _HOST_READ
             if part:
-                self._segments(part)  # So that each segment is wholly inside it or outside.
+                history, indices = self._segments(part)  # So that each segment is wholly inside it or outside.
+                for index in indices if is_for_host else ():  # Finished work, of any queue, needed only this.
+                    history.records[index] = tuple(filter(self._may_be_pending, history.records[index]))
+            elif is_for_host:
+                self.shows_host = True
         if barrier.members or barrier.layout_changes:
-            self._log.append(
-                Entry([(each, part and self._tracker.place(part)) for each, part in barrier.members], before)
-            )
+            self._log.append(Entry([(scopes, Coverage(each)) for scopes, each in places.items()], before))
 
     def _change_layout(self, extent: Extent, around: list[Scopes], barrier: Barrier, before: int | None) -> None:
         where = self.ring, self.submission, self._run, self._log.position + 1
