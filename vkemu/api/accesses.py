@@ -50,13 +50,18 @@ class Command(NamedTuple):
     note: Note | None = None
 
 
+def subresources_of(image: Image, use: ResourceAccess) -> Iterator[tuple[ImageAspect, list[range]]]:
+    """For each plane that is used, the numbers of each level's layers. They count by plane, level and layer."""
+    layers = range(image.array_layers) if use.layers is None or image._is_volume else use.layers
+    for plane, aspect in enumerate(image._planes):
+        if use.aspects is None or aspect in use.aspects:
+            firsts = ((plane * image.mip_levels + level) * image.array_layers for level in use.part)
+            yield aspect, [range(first + layers.start, first + layers.stop) for first in firsts]
+
+
 def follow_layouts(commands: Iterable[Command], layouts: dict[Image, Layouts]) -> Iterator[str]:
     """Play the commands' transitions into `layouts`, and describe each use of an image in a wrong one."""
-    previous: tuple[ResourceAccess, ...] = ()
     for command in commands:
-        if command.accesses is previous:  # Draws that share their bindings share the tuple.
-            continue
-        previous = command.accesses
         for use in command.accesses:
             if isinstance(image := use.resource, Image):
                 for problem in _follow(image, use, layouts.get(image) or _start(image, layouts)):
@@ -71,12 +76,8 @@ def _start(image: Image, layouts: dict[Image, Layouts]) -> Layouts:
 
 def _follow(image: Image, use: ResourceAccess, current: Layouts) -> Iterator[str]:
     allowed = use.transition[:1] if use.transition else _layouts_for(use.access)
-    layers = range(image.array_layers) if use.layers is None or image._is_volume else use.layers
-    in_level = (1 << len(layers)) - 1 << layers.start
-    for plane, aspect in enumerate(image._planes):
-        if use.aspects is not None and aspect not in use.aspects:
-            continue
-        used = sum(in_level << (plane * image.mip_levels + level) * image.array_layers for level in use.part)
+    for aspect, levels in subresources_of(image, use):
+        used = sum((1 << len(layers)) - 1 << layers.start for layers in levels)
         for layout, members in current.items():
             if (found := members & used) and not _serves(layout, allowed, aspect):
                 yield (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier, ResourceBarrier
+from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier, ResourceBarrier, joined_stages
 from vkemu.api.base import brief, member
 from vkemu.api.buffer import Buffer
 from vkemu.api.gpu import QueueFamily
@@ -65,20 +65,15 @@ class BarrierCommands(Recording):
             self._change_layouts(call)
 
     def _take_barriers(
-        self, call: str, barriers: Sequence[object], event: DeviceEvent | None = None
+        self, call: str, barriers: Sequence[MemoryBarrier], event: DeviceEvent | None = None
     ) -> tuple[PipelineStage, PipelineStage]:
         """Check them and note their accesses. Returns all their source stages, and all their destination stages."""
-        source = destination = PipelineStage.NONE
         accesses, note = [], Barriers([], event)
         for barrier in barriers:
             if not isinstance(barrier, MemoryBarrier):
                 raise ValidationError(
                     f"{call}: expected a MemoryBarrier, BufferBarrier or ImageBarrier, not {brief(barrier)}."
                 )
-            source |= member(call, PipelineStage, barrier.src_stage)
-            destination |= member(call, PipelineStage, barrier.dst_stage)
-            for mask in (barrier.src_access, barrier.dst_access):
-                member(call, Access, mask)
             access = None
             if isinstance(barrier, BufferBarrier):
                 buffer = self._use(call, barrier.buffer, Buffer)
@@ -94,7 +89,7 @@ class BarrierCommands(Recording):
                 accesses.append(access._replace(handover=handover))
             note.barriers.append((barrier, access))
         self._accesses, self._note = tuple(accesses), note
-        return source, destination
+        return joined_stages(call, barriers)
 
     def _handover(self, call: str, barrier: ResourceBarrier, resource: Resource) -> tuple[int, int] | None:
         given = barrier.src_queue_family, barrier.dst_queue_family

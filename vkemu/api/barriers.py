@@ -1,7 +1,9 @@
 """Barriers, as in synchronization2. The defaults are the widest: always enough, and never the cheapest."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from vkemu.api.base import member
 from vkemu.api.buffer import Buffer
 from vkemu.api.gpu import QueueFamily
 from vkemu.api.image import Image
@@ -41,3 +43,14 @@ class ImageBarrier(ResourceBarrier):
     base_array_layer: int = 0
     layer_count: int | None = None
     aspect: ImageAspect | None = None
+
+
+def joined_stages(call: str, barriers: Iterable[MemoryBarrier]) -> tuple[PipelineStage, PipelineStage]:
+    """Check their masks. Returns all their source stages, and all their destination stages."""
+    source = destination = PipelineStage.NONE
+    for barrier in barriers:
+        source |= member(call, PipelineStage, barrier.src_stage)
+        destination |= member(call, PipelineStage, barrier.dst_stage)
+        for mask in (barrier.src_access, barrier.dst_access):
+            member(call, Access, mask)
+    return source, destination

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from vkemu.api.base import DeviceObject, as_bytes, brief, member, usable, whole_number
 from vkemu.api.formats import format_features, format_layout
-from vkemu.api.memory import MAX_ALLOCATION_BYTES, Resource
+from vkemu.api.memory import MAX_ALLOCATION_BYTES, Resource, checked_bytes, spans_outside
 from vkemu.errors import ValidationError
 from vkemu.umd.vk import BufferUsage, Format, MemoryProperty
 
@@ -68,19 +68,16 @@ class Buffer(Resource):
         """What the host has overwritten needs no transfer to another queue family."""
         with self.device._order.lock:
             owned = [each for each in self._owners if each.recipient is None]
-            before = [each._replace(stop=min(each.stop, start)) for each in owned if each.start < start]
-            after = [each._replace(start=max(each.start, stop)) for each in owned if each.stop > stop]
-            self._owners = (*before, *after, *(each for each in self._owners if each.recipient is not None))
+            released = (each for each in self._owners if each.recipient is not None)
+            self._owners = (*spans_outside(owned, start, stop), *released)
 
     def read(self, dtype: DTypeLike = np.uint8, *, offset: int = 0, size: int | None = None) -> NDArray[Any]:
         """A copy of `size` bytes, by default all the rest. Unlike `map`, it invalidates, and checks for hazards."""
-        offset = whole_number("read", f"the offset into {self}", offset, 0, self.size)
-        rest = self.size - offset
-        size = rest if size is None else whole_number("read", f"the size in {self}", size, 0, rest)
-        self.device._order.check_host("read", self, range(offset, offset + size), writes=False)
+        part = checked_bytes("read", self, offset, size)
+        self.device._order.check_host("read", self, part, writes=False)
         if (memory := self._bound_memory("read"))._cache is not None:
-            memory.invalidate(self.memory_offset + offset, size)
-        return self.map()[offset : offset + size - size % np.dtype(dtype).itemsize].copy().view(dtype)
+            memory.invalidate(self.memory_offset + part.start, len(part))
+        return self.map()[part.start : part.stop - len(part) % np.dtype(dtype).itemsize].copy().view(dtype)
 
     def _range(self, call: str, usage: BufferUsage, offset: int, size: int | None = None) -> tuple[int, int]:
         """The address and size of a range that the GPU is to use. No size means the rest of the buffer."""

@@ -13,7 +13,6 @@ from vkemu.api.memory import DeviceMemory, Resource
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.limits import MAX_SAMPLES, MAX_SLICES, MAX_SURFACE_SIZE
-from vkemu.hw.spec.state import Surface
 from vkemu.umd import descriptors
 from vkemu.umd.images import IMAGE_ALIGNMENT, lay_out_image, planes_of
 from vkemu.umd.vk import (
@@ -290,14 +289,6 @@ class ImageView(DeviceObject):
         if self.components != descriptors.UNSWIZZLED and usage is not ImageUsage.SAMPLED:
             self.device._report(f"{call}: {self} is swizzled, so it cannot serve as {brief(usage)}. Make a plain view.")
         return self.image._address_for(call, usage)
-
-    def _surfaces(self, call: str, usage: ImageUsage) -> dict[ImageAspect, Surface]:
-        """Each plane's first level and first layer."""
-        address, first, surfaces = self._address_for(call, usage), self.layers[0] * self.image.samples, {}
-        for aspect in self.aspects:
-            surfaces[aspect] = self.image._planes[aspect].surface(address, self.levels[0], first)
-            surfaces[aspect].format = planes_of(self.format)[aspect]
-        return surfaces
 
     def _descriptor(self, call: str, usage: ImageUsage, levels: range) -> bytes:
         if len(self.aspects) > 1:

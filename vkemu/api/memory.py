@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from vkemu.kmd.address_space import DEFAULT_PRIORITY, Placement
 from vkemu.umd.vk import MemoryProperty, SharingMode
 
 if TYPE_CHECKING:
+    from vkemu.api.buffer import Buffer
     from vkemu.api.device import Device
 
 MAX_ALLOCATION_BYTES = 1 << 62
@@ -36,6 +38,19 @@ class Span(NamedTuple):
 
 
 Owners: TypeAlias = tuple[Span, ...]
+
+
+def spans_outside(spans: Sequence[Span], start: int, stop: int) -> list[Span]:
+    """What is left of them when a range is cut out."""
+    before = [each._replace(stop=min(each.stop, start)) for each in spans if each.start < start]
+    return before + [each._replace(start=max(each.start, stop)) for each in spans if each.stop > stop]
+
+
+def checked_bytes(call: str, whole: DeviceMemory | Buffer, offset: int, size: int | None) -> range:
+    """No size means all the rest."""
+    offset = whole_number(call, f"the offset into {whole}", offset, 0, whole.size)
+    rest = whole.size - offset
+    return range(offset, offset + (rest if size is None else whole_number(call, f"the size in {whole}", size, 0, rest)))
 
 
 class DeviceMemory(DeviceObject):
@@ -127,12 +142,8 @@ class DeviceMemory(DeviceObject):
         return Placement.SYSTEM if self.type.heap_index else Placement.LOCAL
 
     def _part(self, call: str, offset: int, size: int | None) -> slice:
-        usable(self.device, call, self, DeviceMemory)
-        offset = whole_number(call, f"the offset into {self}", offset, 0, self.size)
-        rest = self.size - offset
-        return slice(
-            offset, offset + (rest if size is None else whole_number(call, f"the size in {self}", size, 0, rest))
-        )
+        part = checked_bytes(call, usable(self.device, call, self, DeviceMemory), offset, size)
+        return slice(part.start, part.stop)
 
     def _window(self, call: str) -> NDArray[np.uint8]:
         if self._destroyed:

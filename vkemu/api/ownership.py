@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from vkemu.api.accesses import Command, ResourceAccess
+from vkemu.api.accesses import Command, ResourceAccess, subresources_of
 from vkemu.api.base import brief
 from vkemu.api.gpu import QueueFamily
 from vkemu.api.image import Image
-from vkemu.api.memory import Owners, Resource, Span
+from vkemu.api.memory import Owners, Resource, Span, spans_outside
 from vkemu.umd.scopes import WRITES
 from vkemu.umd.vk import ImageLayout, SharingMode
 
@@ -26,9 +26,9 @@ class Claim(NamedTuple):
 
 def claims_of(commands: Iterable[Command]) -> list[tuple[Claim, Command]]:
     """In order, and without those that only repeat one since the last transfer."""
-    found, seen, previous = [], set[Claim](), None
+    found, seen = [], set[Claim]()
     for command in commands:
-        for use in () if command.accesses is previous else command.accesses:
+        for use in command.accesses:
             if use.resource.sharing_mode is SharingMode.EXCLUSIVE:
                 for claim in _claims(use):
                     if claim.handover:
@@ -36,7 +36,6 @@ def claims_of(commands: Iterable[Command]) -> list[tuple[Claim, Command]]:
                     if claim not in seen:
                         seen.add(claim)
                         found.append((claim, command))
-        previous = command.accesses
     return found
 
 
@@ -46,11 +45,8 @@ def _claims(use: ResourceAccess) -> Iterator[Claim]:
     if not isinstance(image, Image):
         yield Claim(image, use.part.start, use.part.stop, reads, use.handover)
         return
-    layers = range(image.array_layers) if use.layers is None or image._is_volume else use.layers
-    for plane, aspect in enumerate(image._planes):
-        for level in use.part if use.aspects is None or aspect in use.aspects else ():
-            first = (plane * image.mip_levels + level) * image.array_layers
-            yield Claim(image, first + layers.start, first + layers.stop, reads, use.handover)
+    for _, levels in subresources_of(image, use):
+        yield from (Claim(image, layers.start, layers.stop, reads, use.handover) for layers in levels)
 
 
 def follow_owners(
@@ -106,6 +102,4 @@ def _with(spans: Owners, new: Span) -> Owners:
             new = new._replace(start=min(each.start, new.start), stop=max(each.stop, new.stop))
         else:
             kept.append(each)
-    before = [each._replace(stop=min(each.stop, new.start)) for each in kept if each.start < new.start]
-    after = [each._replace(start=max(each.start, new.stop)) for each in kept if each.stop > new.stop]
-    return (*before, new, *after)
+    return (*spans_outside(kept, new.start, new.stop), new)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vkemu.api.accesses import ResourceAccess
-from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier
-from vkemu.api.base import brief, instance, member, switch, whole_number
+from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier, joined_stages
+from vkemu.api.base import brief, instance, switch, whole_number
 from vkemu.api.bind_commands import BindCommands
 from vkemu.api.framebuffer import Framebuffer
 from vkemu.api.hazards.notes import Barriers, Boundary, Drawing
@@ -23,7 +23,7 @@ from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SLICES
 from vkemu.umd.images import planes_of
 from vkemu.umd.pass_lowering import PassLowering, clear_texel
-from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
+from vkemu.umd.vk import Access, ImageAspect, ImageLayout
 from vkemu.umd.window import EVERYWHERE, Rect
 
 
@@ -291,16 +291,11 @@ class PassCommands(BindCommands):
                 f"{call}: inside {subpass.name}, this needs a SubpassDependency of that subpass on itself.",
                 "VUID-vkCmdPipelineBarrier2-None-07889",
             )
-        source = destination = PipelineStage.NONE
         for barrier in barriers:
             instance(call, "each barrier", barrier, MemoryBarrier)
-            source |= member(call, PipelineStage, barrier.src_stage)
-            destination |= member(call, PipelineStage, barrier.dst_stage)
             if isinstance(barrier, BufferBarrier):
                 report(f"{call}: inside a render pass, use a MemoryBarrier in place of that for {barrier.buffer}.")
             elif isinstance(barrier, ImageBarrier) and barrier.old_layout != barrier.new_layout:
                 report(f"{call}: the layout of {barrier.image} cannot change inside a render pass. Do that outside.")
-            for mask in (barrier.src_access, barrier.dst_access):
-                member(call, Access, mask)
         self._note = Barriers([(each, None) for each in barriers])
-        self._encoder.barrier(source, destination)
+        self._encoder.barrier(*joined_stages(call, barriers))

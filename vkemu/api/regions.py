@@ -39,8 +39,7 @@ class ImagePart(NamedTuple):
         )
 
     def overlaps(self, other: "ImagePart") -> bool:
-        a, b = self.box.upright(), other.box.upright()
-        return self[:2] == other[:2] and all(-a[axis + 3] < a[axis] - b[axis] < b[axis + 3] for axis in range(3))
+        return self[:2] == other[:2] and self.box.upright().overlaps(other.box.upright())
 
 
 def _extent(image: Image, level: int) -> tuple[int, ...]:

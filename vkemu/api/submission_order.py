@@ -43,6 +43,7 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, name: str, commands: list[Command], query_uses: list[QueryUse], *, with_steps: bool) -> Summary:
         using = [each for each in commands if each.accesses]
+        # Draws that share their bindings share the tuple.
         distinct = [
             each for index, each in enumerate(using) if not index or each.accesses is not using[index - 1].accesses
         ]

@@ -27,6 +27,10 @@ class Box(NamedTuple):
         corner = [min(start, start + size) for start, size in zip(self[:3], self[3:], strict=True)]
         return Box(*corner, *map(abs, self[3:]))
 
+    def overlaps(self, other: "Box") -> bool:
+        """Both are upright."""
+        return all(-self[axis + 3] < self[axis] - other[axis] < other[axis + 3] for axis in range(3))
+
 
 class Region(NamedTuple):
     """A box in one level of one plane. Unless the plane is a volume, z counts layers."""

@@ -270,7 +270,7 @@ def _is_implied(old: Record, new: Record) -> bool:
 
 
 def _boxes_meet(one: Box | None, other: Box | None) -> bool:
-    return not (one and other) or all(-one[axis + 3] < one[axis] - other[axis] < other[axis + 3] for axis in range(3))
+    return not (one and other) or one.overlaps(other)
 
 
 def _box_holds(outer: Box | None, inner: Box | None) -> bool:
