@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint benchmark gallery labs shaders system-packages
+.PHONY: demo test lint benchmark gallery labs shaders system-packages conda-packages
 
 demo: $(VENV)/has-all
 	$(BIN)/vkemu demo -o knot.png
 
-test: system-packages $(VENV)/has-dev
+test: system-packages conda-packages $(VENV)/has-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 lint: $(VENV)/has-dev
@@ -16,7 +16,7 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: system-packages $(VENV)/has-benchmarks
+benchmark: system-packages conda-packages $(VENV)/has-benchmarks
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.compile_times
 	$(BIN)/python -m benchmarks.scaling
@@ -36,11 +36,14 @@ labs: $(VENV)/has-all
 	$(BIN)/python scripts/lab_results.py
 	$(BIN)/python scripts/course_excerpts.py
 
-shaders: $(VENV)/has-all
+shaders: conda-packages $(VENV)/has-all
 	$(BIN)/python scripts/build_shaders.py
 
 system-packages:
 	@sh scripts/system_packages.sh
+
+conda-packages:
+	@sh scripts/conda_packages.sh "$(CURDIR)/$(VENV)/conda"
 
 $(VENV)/has-%: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

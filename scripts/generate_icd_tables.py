@@ -20,6 +20,7 @@ KHR_acceleration_structure KHR_ray_tracing_pipeline KHR_ray_query KHR_pipeline_l
 EXT_conditional_rendering EXT_memory_budget EXT_memory_priority EXT_index_type_uint8 EXT_load_store_op_none
 EXT_multi_draw KHR_index_type_uint8 KHR_load_store_op_none KHR_shader_expect_assume KHR_shader_subgroup_rotate
 KHR_shader_subgroup_uniform_control_flow KHR_workgroup_memory_explicit_layout
+EXT_mesh_shader KHR_fragment_shading_rate KHR_cooperative_matrix
 """
 BASE_TYPES = {
     **dict.fromkeys(("VkDeviceSize", "VkDeviceAddress", "Window", "VisualID"), "uint64_t"),

@@ -20,7 +20,8 @@ VULKAN_ENUMS = (
     "ImageLayout ImageTiling IndexType PrimitiveTopology SamplerAddressMode SamplerMipmapMode VertexInputRate "
     "BorderColor ComponentSwizzle DynamicState ImageViewType LogicOp PipelineBindPoint PolygonMode QueryType "
     "SamplerReductionMode SharingMode StencilOp "
-    "AccelerationStructureTypeKHR CopyAccelerationStructureModeKHR"
+    "AccelerationStructureTypeKHR CopyAccelerationStructureModeKHR FragmentShadingRateCombinerOpKHR "
+    "TessellationDomainOrigin"
 )
 VULKAN_FLAGS = {
     "Access": "VkAccessFlagBits2",
@@ -47,11 +48,14 @@ VULKAN_FLAGS = {
     "SubgroupFeature": "VkSubgroupFeatureFlagBits",
 }
 LEFT_OUT = ("ASTC", "ETC2", "EAC", "PLANE", "_422", "R10X6", "R12X4")  # Mobile and video formats.
-LEFT_OUT += ("PIPELINE_STACK_SIZE", "CAPTURE_REPLAY")
+LEFT_OUT += ("PIPELINE_STACK_SIZE", "CAPTURE_REPLAY", "MESH_PRIMITIVES_GENERATED", "TASK_SHADER_INVOCATIONS")
+LEFT_OUT += ("MESH_SHADER_INVOCATIONS",)
 BEYOND_CORE = ("INDEX_TYPE_UINT8", "LOAD_OP_NONE", "CONDITIONAL_RENDERING", "_2_RAY_TRACING_SHADER_BIT")
 BEYOND_CORE += tuple(f"_2_ACCELERATION_STRUCTURE_{name}_BIT" for name in ("BUILD", "READ", "WRITE"))
-BEYOND_CORE += ("LAYOUT_PRESENT_SRC", "SUBGROUP_FEATURE_ROTATE")
-EXTENSIONS = {"VK_KHR_acceleration_structure", "VK_KHR_ray_tracing_pipeline"}
+BEYOND_CORE += ("LAYOUT_PRESENT_SRC", "SUBGROUP_FEATURE_ROTATE", "_2_TASK_SHADER_BIT", "_2_MESH_SHADER_BIT")
+BEYOND_CORE += ("_2_FRAGMENT_SHADING_RATE_ATTACHMENT",)
+EXTENSIONS = {"VK_KHR_acceleration_structure", "VK_KHR_ray_tracing_pipeline", "VK_EXT_mesh_shader"}
+EXTENSIONS |= {"VK_KHR_fragment_shading_rate", "VK_KHR_cooperative_matrix"}
 
 
 def spirv_tables(folder: Path) -> dict:

@@ -10,8 +10,8 @@ from vkemu.hw.spec.layout import Array, Scalar, Struct
 
 RECORD = Path(__file__).with_name("captures") / "encodings.json"
 _MODULES = (
-    "binary builds bvh compression descriptors formats immediates packet packets paging rays rings stages state "
-    "sync_packets transfer_packets"
+    "binary builds bvh compression descriptors formats immediates packet packets paging rays rings "
+    "shader_stages stages state sync_packets transfer_packets"
 )
 
 
@@ -31,7 +31,7 @@ def encodings():
             elif is_own and issubclass(value, Struct):
                 fields = {field: f"{at} {_spell(layout)}" for field, (at, layout) in value.FIELDS.items()}
                 found[name] = {"SIZE": value.SIZE, "OPCODE": getattr(value, "OPCODE", None), **fields}
-            elif type(value) is int and name.isupper() and not name.startswith(("_", "MAX_")):
+            elif type(value) is int and name.isupper() and not name.startswith(("_", "MAX_", "SLOT_COUNT")):
                 found[f"{module.__name__.rpartition('.')[2]}.{name}"] = value
     return found
 

@@ -119,8 +119,8 @@ def _interface_to_json(interface: Interface) -> bytes:
 def _interface_from_json(data: bytes) -> Interface:
     fields = json.loads(data)
     fields["resources"] = [Resource(*each)._replace(type=DescriptorType(each[3])) for each in fields["resources"]]
-    for name in ("inputs", "outputs"):
+    for name in ("inputs", "outputs", "patch_inputs", "patch_outputs", "primitive_outputs"):
         fields[name] = {int(location): kind for location, kind in fields[name].items()}
-    for name, kind in (("flat", set), ("no_perspective", set), ("workgroup_size", tuple)):
+    for name, kind in (("flat", set), ("no_perspective", set), ("built_ins", set), ("workgroup_size", tuple)):
         fields[name] = kind(fields[name])
     return Interface(**fields)

@@ -153,6 +153,7 @@ class DynamicState(IntEnum):
     RASTERIZER_DISCARD_ENABLE = 1000377001
     DEPTH_BIAS_ENABLE = 1000377002
     PRIMITIVE_RESTART_ENABLE = 1000377004
+    FRAGMENT_SHADING_RATE = 1000226000
 
 
 class Filter(IntEnum):
@@ -312,6 +313,14 @@ class Format(IntEnum):
     A4B4G4R4_UNORM_PACK16 = 1000340001
 
 
+class FragmentShadingRateCombinerOp(IntEnum):
+    KEEP = 0
+    REPLACE = 1
+    MIN = 2
+    MAX = 3
+    MUL = 4
+
+
 class FrontFace(IntEnum):
     COUNTER_CLOCKWISE = 0
     CLOCKWISE = 1
@@ -336,6 +345,7 @@ class ImageLayout(IntEnum):
     READ_ONLY_OPTIMAL = 1000314000
     ATTACHMENT_OPTIMAL = 1000314001
     PRESENT_SRC = 1000001002
+    FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL = 1000164003
 
 
 class ImageTiling(IntEnum):
@@ -446,6 +456,11 @@ class StencilOp(IntEnum):
     INVERT = 5
     INCREMENT_AND_WRAP = 6
     DECREMENT_AND_WRAP = 7
+
+
+class TessellationDomainOrigin(IntEnum):
+    UPPER_LEFT = 0
+    LOWER_LEFT = 1
 
 
 class VertexInputRate(IntEnum):

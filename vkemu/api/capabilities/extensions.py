@@ -41,6 +41,7 @@ EXTENSIONS = {
     "VK_EXT_sampler_filter_minmax": 2,
     "VK_EXT_scalar_block_layout": 1,
     "VK_EXT_separate_stencil_usage": 1,
+    "VK_EXT_shader_viewport_index_layer": 1,
     # Promoted to Vulkan 1.3
     "VK_KHR_copy_commands2": 1,
     "VK_KHR_dynamic_rendering": 1,
@@ -73,6 +74,9 @@ EXTENSIONS = {
     "VK_EXT_load_store_op_none": 1,
     "VK_EXT_memory_budget": 1,
     "VK_EXT_multi_draw": 1,
+    "VK_EXT_mesh_shader": 1,
+    "VK_KHR_fragment_shading_rate": 2,
+    "VK_KHR_cooperative_matrix": 2,
     # Ray tracing
     "VK_KHR_acceleration_structure": 13,
     "VK_KHR_deferred_host_operations": 4,

@@ -11,11 +11,12 @@ _VULKAN_1_0 = """
     shaderStorageImageWriteWithoutFormat shaderUniformBufferArrayDynamicIndexing shaderSampledImageArrayDynamicIndexing
     shaderStorageBufferArrayDynamicIndexing shaderStorageImageArrayDynamicIndexing shaderClipDistance
     shaderCullDistance shaderFloat64 shaderInt64 shaderInt16 shaderResourceMinLod variableMultisampleRate
-    inheritedQueries
+    inheritedQueries tessellationShader geometryShader multiViewport shaderTessellationAndGeometryPointSize
 """
 _VULKAN_1_1 = """
     storageBuffer16BitAccess uniformAndStorageBuffer16BitAccess storagePushConstant16 storageInputOutput16 multiview
-    variablePointersStorageBuffer variablePointers shaderDrawParameters
+    variablePointersStorageBuffer variablePointers shaderDrawParameters multiviewGeometryShader
+    multiviewTessellationShader
 """
 _VULKAN_1_2 = """
     samplerMirrorClampToEdge drawIndirectCount storageBuffer8BitAccess uniformAndStorageBuffer8BitAccess
@@ -31,7 +32,8 @@ _VULKAN_1_2 = """
     descriptorBindingUpdateUnusedWhilePending descriptorBindingPartiallyBound descriptorBindingVariableDescriptorCount
     runtimeDescriptorArray samplerFilterMinmax scalarBlockLayout imagelessFramebuffer uniformBufferStandardLayout
     shaderSubgroupExtendedTypes separateDepthStencilLayouts hostQueryReset timelineSemaphore bufferDeviceAddress
-    vulkanMemoryModel vulkanMemoryModelDeviceScope shaderOutputLayer subgroupBroadcastDynamicId
+    vulkanMemoryModel vulkanMemoryModelDeviceScope shaderOutputLayer shaderOutputViewportIndex
+    subgroupBroadcastDynamicId
 """
 _VULKAN_1_3 = """
     robustImageAccess inlineUniformBlock descriptorBindingInlineUniformBlockUpdateAfterBind pipelineCreationCacheControl
@@ -46,6 +48,8 @@ _OF_EXTENSIONS = """
     shaderSubgroupRotateClustered shaderExpectAssume
     accelerationStructure descriptorBindingAccelerationStructureUpdateAfterBind rayTracingPipeline
     rayTracingPipelineTraceRaysIndirect rayTraversalPrimitiveCulling rayQuery
+    taskShader meshShader multiviewMeshShader pipelineFragmentShadingRate attachmentFragmentShadingRate
+    cooperativeMatrix cooperativeMatrixRobustBufferAccess
 """
 FEATURES = frozenset(" ".join([_VULKAN_1_0, _VULKAN_1_1, _VULKAN_1_2, _VULKAN_1_3, _OF_EXTENSIONS]).split())
 

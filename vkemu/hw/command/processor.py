@@ -38,6 +38,8 @@ def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
 
 
 _DRAWING = packets.Draw, packets.DrawIndirect, packets.ClearRectangle
+_IS_STATE = _among(packets.SetStages, packets.SetViewportAt, packets.SetShadingRate)
+_IS_STATE[packets.SetShaders.OPCODE : packets.SetDispatchBase.OPCODE + 1] = True
 _IS_PREDICATED = _among(*_DRAWING, packets.Dispatch)
 _NEEDS_PASS = _among(*_DRAWING, packets.BeginSubpass, packets.ResolveAttachment)
 _IS_WAIT = _among(packets.WaitValue, packets.WaitFence)
@@ -142,6 +144,8 @@ def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
         elif opcode == packets.SetBlendState.OPCODE:
             registers.blend = at(packet, packets.SetBlendState)
             state.blend_constant = registers.blend.constant
+        elif opcode == packets.SetShadingRate.OPCODE:
+            state.shading_rate = at(packet, packets.SetShadingRate)
         elif opcode == packets.SetDepthStencil.OPCODE:
             state.depth_stencil = at(packet, packets.SetDepthStencil)
         else:
@@ -233,7 +237,7 @@ def _run_outside_pass(processor: CommandProcessor, packet: int, opcode: int) -> 
 @kernel
 def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
     batch, registers = at(processor.batch, Batch), processor.registers
-    if packets.SetShaders.OPCODE <= opcode <= packets.SetDispatchBase.OPCODE:
+    if _IS_STATE[opcode]:
         return int(_set_state(processor, packet, opcode))
     predicate = registers.predicate
     if (

@@ -17,7 +17,8 @@ from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS, MAX_POINT_SIZE, M
 def varying_locations(key: Varyings) -> list[int]:
     """The locations that a shaded vertex stores, in order, at 16 bytes each."""
     distances = [(Slot.DISTANCES + first) // 4 for first in range(0, MAX_DISTANCES, 4) if key.distances]
-    return [location for location in range(MAX_LOCATIONS) if key.locations >> location & 1] + distances
+    identity = [Slot.PRIMITIVE_ID // 4] * bool(key.identity)
+    return [location for location in range(MAX_LOCATIONS) if key.locations >> location & 1] + distances + identity
 
 
 def generate(key: ExportKey) -> str:

@@ -146,7 +146,7 @@ def _interpolate(
             return fetch(lambda primitive: primitive.host + primitive.vertices[corner].to(I64) + offset)
 
         values = vertex(0)  # The provoking vertex, which is all that a flat varying takes.
-        if not key.flat >> location & 1:
+        if not key.flat >> location & 1 and location != Slot.PRIMITIVE_ID // 4:
             weight_1, weight_2 = screen if key.no_perspective >> location & 1 else perspective
             corners = zip(values, vertex(1), vertex(2), strict=True)
             values = [weight_2.fma(at_2 - at_0, weight_1.fma(at_1 - at_0, at_0)) for at_0, at_1, at_2 in corners]

@@ -131,6 +131,7 @@ class DrawState(Struct):
     raster: packets.SetRasterState
     depth_stencil: packets.SetDepthStencil
     indices: packets.SetIndexBuffer
+    shading_rate: packets.SetShadingRate
     viewport: ViewportTransform
     depth_range: Annotated[list[F32], 2]  # What depths are clamped to.
     blend_constant: Annotated[list[F32], 4]

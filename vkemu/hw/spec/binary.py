@@ -39,6 +39,7 @@ class Varyings(Struct):
     centroid: U8 = 0
     sample_mask: U8 = 0
     layer: U8 = 0
+    identity: U8 = 0  # The primitive's id, or its viewport.
 
 
 class ShaderHeader(Struct):

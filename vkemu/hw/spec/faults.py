@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from vkemu.hw.spec.registers import Client, FaultKind, Register
+from vkemu.hw.spec.shader_stages import MAX_MESH_GROUP_COUNT, MAX_MESH_GROUPS
 
 _EXPLANATIONS = {
     FaultKind.DIVERGENT_BARRIER: "only some of a workgroup's invocations came to a barrier",
@@ -14,6 +15,9 @@ _EXPLANATIONS = {
     FaultKind.ILLEGAL_RECORD: "the record is past its shader binding table's end, or its group belongs in another",
     FaultKind.RECURSION_TOO_DEEP: "a shader traced a ray deeper than the pipeline's max_recursion_depth",
     FaultKind.STACK_OVERFLOW: "shaders called one another deeper than the pipeline's stack size allows",
+    FaultKind.EXCESS_OUTPUT: "a geometry or mesh shader made more than it declares, or indexed a vertex that it lacks",
+    FaultKind.EXCESS_WORKGROUPS: f"a draw or a task shader asked for over {MAX_MESH_GROUP_COUNT} workgroups in a "
+    f"dimension, or over {MAX_MESH_GROUPS} in all",
 }
 
 

@@ -23,9 +23,23 @@ class Slot(IntEnum):
     LAYER = POSITION + 22
     LAUNCH_ID = POSITION + 23  # Three slots.
     SHADER_RECORD = POSITION + 26  # Two slots: the address of the record's data. Read them before any `call`.
+    PRIMITIVE_ID = POSITION + 28
+    VIEWPORT = POSITION + 29
+    SHADING_RATE = POSITION + 30
+    INVOCATION = POSITION + 31
+    TESS_COORD = POSITION + 32  # Three slots.
+    PATCH = POSITION + 35  # These three name records, as `shader_stages` says.
+    VERTICES = POSITION + 36  # Six slots.
+    FIRST_OUTPUT = POSITION + 42
+    CUT = POSITION + 43
+    OUTER_LEVELS = POSITION + 44  # Four slots.
+    INNER_LEVELS = POSITION + 48  # Two slots.
+    INDICES = POSITION + 50  # Three slots.
+    CULL = POSITION + 53
+    COUNTS = POSITION + 54  # Three slots.
 
 
-SLOT_COUNT = Slot.SHADER_RECORD + 2
+SLOT_COUNT = Slot.COUNTS + 3
 
 
 class System(IntEnum):
@@ -46,6 +60,14 @@ class System(IntEnum):
     SAMPLE = 12  # The one that is being shaded; 0 if the shader runs once for the pixel.
     SAMPLE_XS = 13  # Four bits for each sample, from the lowest: its place in the pixel, in sixteenths.
     SAMPLE_YS = 14
+    PATCH_VERTICES = 15  # Of the patch that the shader reads.
+
+
+class Side(IntEnum):
+    """Whose records `load_record` reads."""
+
+    INPUT = 0
+    OUTPUT = 1
 
 
 class Width(IntEnum):
@@ -150,13 +172,13 @@ def _samplings(*operations: Texture) -> dict[int, str]:
 SLOTS = _names(Slot) | {slot: f"location{slot // 4}.{'xyzw'[slot % 4]}" for slot in range(Slot.POSITION)}
 SLOTS |= {Slot.POSITION + part: f"position.{letter}" for part, letter in enumerate("xyzw")}
 SLOTS |= {Slot.DISTANCES + index: f"distance{index}" for index in range(MAX_DISTANCES)}
-SLOTS |= {
-    slot + part: f"{slot.name.lower()}.{'xyz'[part]}"
-    for slot, parts in {Slot.POINT_COORD: 2, Slot.CENTROID: 2, Slot.LAUNCH_ID: 3, Slot.SHADER_RECORD: 2}.items()
-    for part in range(parts)
-}
+SLOTS |= {Slot.VERTICES + index: f"vertices{index}" for index in range(6)}
+_VECTORS = {Slot.POINT_COORD: 2, Slot.CENTROID: 2, Slot.LAUNCH_ID: 3, Slot.SHADER_RECORD: 2, Slot.TESS_COORD: 3}
+_VECTORS |= {Slot.OUTER_LEVELS: 4, Slot.INNER_LEVELS: 2, Slot.INDICES: 3, Slot.COUNTS: 3}
+SLOTS |= {slot + part: f"{slot.name.lower()}.{'xyzw'[part]}" for slot in _VECTORS for part in range(_VECTORS[slot])}
+SIDES = _names(Side)
 TRAVERSALS = _names(Traversal)
-CALLEES = {int(each): each.name.lower() for each in Stage if each > Stage.RAYGEN}
+CALLEES = {int(each): each.name.lower() for each in Stage if Stage.RAYGEN < each <= Stage.CALLABLE}
 SYSTEM_VALUES, WIDTHS = _names(System), _names(Width)
 SWIZZLES = {bits: "lanes:" + "".join(str(bits >> 2 * lane & 3) for lane in range(4)) for bits in range(256)}
 SCANS = {Scan(op, mode).encode(): f"{op}.{mode}" for op in SCAN_OPERATIONS for mode in _SCAN_MODES}

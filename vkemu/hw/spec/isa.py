@@ -221,4 +221,7 @@ _declare(0xA2, "load_ray", "u>u", Pipe.MEMORY, "read word a of the record of the
 _declare(0xA3, "store_ray", "uu>", Pipe.MEMORY, "write b to word a of that record", effect=True)
 _declare(0xA4, "load_payload", "u>u", Pipe.ALU, "read payload register a", **_VECTOR)
 _declare(0xA5, "store_payload", "uu>", Pipe.ALU, "write b to payload register a", effect=True)
+
+_declare(0xB0, "load_record", "uu>u", Pipe.SHARED, "read slot b of record a", immediates=names.SIDES, **_VECTOR)
+_declare(0xB1, "store_record", "uuu>", Pipe.SHARED, "write c to slot b of output record a", effect=True)
 # fmt: on

@@ -1,16 +1,16 @@
 """What a compiled shader uses, and how many of its waves fit on a SIMD at once."""
 
-from vkemu.hw.spec.binary import Program, Stage
+from vkemu.hw.spec.binary import Program
 from vkemu.hw.spec.layout import round_up
 from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.profile import Profile
-from vkemu.hw.spec.stages import RAY_STAGES
+from vkemu.hw.spec.stages import RAY_STAGES, WORKGROUP_STAGES
 
 
 def occupancy(program: Program, profile: Profile) -> tuple[float, str]:
     """Waves on each SIMD, and what limits them. A workgroup's waves share one core, so they come and go together."""
     header, simds = program.header, profile.simds_per_core
-    group = -(-header.workgroup_lanes // WAVE_LANES) if header.stage is Stage.COMPUTE else 1
+    group = -(-header.workgroup_lanes // WAVE_LANES) if header.stage in WORKGROUP_STAGES else 1
     registers = round_up(max(header.vector_registers + header.payload_words, 1), profile.register_step)
     groups = {
         "wave slots": profile.wave_slots * simds // group,

@@ -9,6 +9,7 @@ from vkemu.hw.spec.layout import F32, I32, I64, U8, U16, U32, Address, Bits
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
 from vkemu.hw.spec.packet import PACKETS, Header, Packet
 from vkemu.hw.spec.rays import Table, TableRange
+from vkemu.hw.spec.shader_stages import Amplification, Extras, Tessellation
 from vkemu.hw.spec.state import (
     Attachment,
     BlendState,
@@ -63,7 +64,7 @@ class ReleaseSpace(Packet, opcode=0x05):
 
 
 class SetShaders(Packet, opcode=0x10):
-    """Point at two shader binaries. With `fragment` 0, a draw writes only depth."""
+    """Point at two shader binaries, and leave out every other stage. With `fragment` 0, a draw writes only depth."""
 
     vertex: Address
     fragment: Address
@@ -318,6 +319,51 @@ class TraceRays(Packet, opcode=0x2F):
     stack_bytes: U32  # For each lane.
     ray_flags: Bits  # Added to those of every ray that is traced.
     tables: Annotated[list[TableRange], len(Table)]
+
+
+class SetStages(Packet, opcode=0x34):
+    """`SetShaders`, with the other stages. Each that is 0 is absent. There is a vertex or a mesh shader, not both."""
+
+    vertex: Address = 0
+    control: Address = 0
+    evaluation: Address = 0
+    geometry: Address = 0
+    task: Address = 0
+    mesh: Address = 0
+    fragment: Address = 0
+    tessellation: Tessellation
+    amplification: Amplification
+    extras: Extras
+
+
+class SetViewportAt(Packet, opcode=0x35):
+    """Set a viewport and its scissor, from 1 on, and make it the last. `SetViewport` makes the first the last."""
+
+    index: U32
+    transform: ViewportTransform
+    scissor: Rectangle
+
+
+class SetShadingRate(Packet, opcode=0x36):
+    """Say how many pixels share one run of the fragment shader."""
+
+    width: U8 = 1
+    height: U8 = 1
+
+
+class DrawMeshTasks(Packet, opcode=0x38):
+    """Run task workgroups, or mesh workgroups if there is no task shader."""
+
+    groups: Annotated[list[U32], 3]
+
+
+class DrawMeshTasksIndirect(Packet, opcode=0x39):
+    """`DrawIndirect`, where each record is the three counts of `DrawMeshTasks`."""
+
+    address: Address
+    count_address: Address
+    count: U32
+    stride: U32
 
 
 def parse(data: bytes) -> Iterator[Packet]:

@@ -64,6 +64,8 @@ class FaultKind(IntEnum):
     STACK_OVERFLOW = 15
     ILLEGAL_GEOMETRY = 16
     LACK_OF_ROOM = 17
+    EXCESS_OUTPUT = 18
+    EXCESS_WORKGROUPS = 19
 
 
 class Client(IntEnum):

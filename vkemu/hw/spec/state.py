@@ -20,6 +20,7 @@ class Topology(IntEnum):
     LINE_STRIP_WITH_ADJACENCY = 7
     TRIANGLE_LIST_WITH_ADJACENCY = 8
     TRIANGLE_STRIP_WITH_ADJACENCY = 9
+    PATCH_LIST = 10
 
 
 class Fill(IntEnum):

@@ -1,13 +1,17 @@
 """What makes a decoded binary legal. The hardware translates nothing else, and the assembler writes nothing else."""
 
+from collections.abc import Collection
+
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE, File, Instruction, Program, Stage
 from vkemu.hw.spec.immediates import Traversal
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHADER_BYTES, MAX_SHARED_BYTES, MAX_WORKGROUP_LANES
 from vkemu.hw.spec.opcode import Lanes, Pipe
 from vkemu.hw.spec.rays import MAX_PAYLOAD_WORDS
-from vkemu.hw.spec.stages import RAY_STAGES, TRACING_STAGES
+from vkemu.hw.spec.shader_stages import MAX_MESH_LANES, RECORD_STAGES
+from vkemu.hw.spec.stages import RAY_STAGES, TRACING_STAGES, WORKGROUP_STAGES
 
-_STAGES = {"discard": Stage.FRAGMENT, "barrier": Stage.COMPUTE}
+_STAGES: dict[str, Collection[Stage]] = {"discard": {Stage.FRAGMENT}, "barrier": WORKGROUP_STAGES}
+_STAGES |= dict.fromkeys(("load_record", "store_record"), RECORD_STAGES)
 _RAY_INSTRUCTIONS = "call", "load_ray", "store_ray", "load_payload", "store_payload"
 _OTHER_CALLS = (Stage.INTERSECTION, Stage.ANY_HIT), (Stage.CALLABLE, Stage.CALLABLE)
 
@@ -25,6 +29,8 @@ def verify(program: Program) -> None:
         raise ValueError(f"the constant data must be whole words, and fit a binary of {MAX_SHADER_BYTES} bytes")
     if header.stage is Stage.COMPUTE and not 1 <= header.workgroup_lanes <= MAX_WORKGROUP_LANES:
         raise ValueError(f"a workgroup has from 1 to {MAX_WORKGROUP_LANES} lanes")
+    if header.stage in (Stage.TASK, Stage.MESH) and not 1 <= header.workgroup_lanes <= MAX_MESH_LANES:
+        raise ValueError(f"a task or mesh workgroup has from 1 to {MAX_MESH_LANES} lanes")
     if not program.instructions or program.instructions[-1].opcode.name not in ("end", "jump"):
         raise ValueError("the program can run off its end")
     for index, instruction in enumerate(program.instructions):
@@ -56,9 +62,7 @@ def problem(program: Program, instruction: Instruction) -> str | None:
         return "the scalar unit cannot read a vector register"
     if opcode.name == "load_constant" and not program.constants:
         return "the binary has no constant data"
-    if _STAGES.get(opcode.name, header.stage) is not header.stage:
-        return f"only {_STAGES[opcode.name].a_shader} can do that"
-    if not _suits_rays(header.stage, instruction):
+    if header.stage not in _STAGES.get(opcode.name, Stage) or not _suits_rays(header.stage, instruction):
         return f"{header.stage.a_shader} cannot do that"
     if instruction.target is not None and (
         instruction.sources[-1].file is not File.LITERAL or instruction.target >= len(program.instructions)

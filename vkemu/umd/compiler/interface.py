@@ -69,3 +69,8 @@ class Interface:
     workgroup_size: tuple[int, ...] = ()
     payload_bytes: int = 0
     attribute_bytes: int = 0
+    modes: dict[str, int] = field(default_factory=dict)  # SPIR-V's execution modes for geometry; 1 if it has no number.
+    patch_inputs: dict[int, str] = field(default_factory=dict)  # These three are not in `inputs` and `outputs`.
+    patch_outputs: dict[int, str] = field(default_factory=dict)
+    primitive_outputs: dict[int, str] = field(default_factory=dict)
+    built_ins: set[str] = field(default_factory=set)  # Those that it writes; for a fragment shader, also reads.

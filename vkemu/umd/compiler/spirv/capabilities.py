@@ -1,6 +1,5 @@
 """The SPIR-V capabilities that the front end takes."""
 
-# There is no geometry stage, but glslang declares its capability for a fragment shader that reads Layer.
 _NAMES = """
     Matrix Shader Geometry DerivativeControl DemoteToHelperInvocation
     ClipDistance CullDistance SampleRateShading InterpolationFunction StorageInputOutput16
@@ -22,6 +21,8 @@ _NAMES = """
     InputAttachment ImageCubeArray SampledCubeArray StorageImageMultisample ImageMSArray MinLod
     ShaderNonUniform RuntimeDescriptorArray
     RayQueryKHR RayTracingKHR RayTraversalPrimitiveCullingKHR RayCullMaskKHR
+    Tessellation TessellationPointSize GeometryPointSize MultiViewport ShaderViewportIndex MeshShadingEXT
+    FragmentShadingRateKHR CooperativeMatrixKHR
 """
 _ARRAYS = "SampledImage StorageImage UniformBuffer StorageBuffer UniformTexelBuffer StorageTexelBuffer InputAttachment"
 
