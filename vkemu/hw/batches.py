@@ -43,7 +43,7 @@ class BatchRunner:
         self._workers, self._counters, self._has_faulted, self._trace = workers, counters, has_faulted, trace
         self._is_tiled, self._struct = profile.tiled, HostStruct(Batch)
         self.address, self.fields = self._struct.address, self._struct.fields
-        self.parameters, self._grid = self.fields["parameters"], self.fields["grid"]
+        self.parameters, self._grid, self._staging = (self.fields[name] for name in ("parameters", "grid", "staging"))
         self._items = FastItems(trace, workers, self.fields)
         for switch in Configuration.FIELDS:
             self.fields["configuration"][switch] = getattr(profile, switch)
@@ -52,6 +52,10 @@ class BatchRunner:
     @property
     def is_in_dispatch(self) -> bool:
         return bool(self._grid["group_count"])
+
+    @property
+    def has_staged_draws(self) -> bool:
+        return bool(self._staging["count"])
 
     def run(self) -> None:
         """The whole of a batch of draws, or as much of a dispatch as the workers are allowed."""
@@ -78,6 +82,28 @@ class BatchRunner:
             yield Phase(name, f"run_{name}", groups - int(batch["next_item"]["value"]), int(self._grid["command"]))
             self._grid["group_count"] *= batch["next_item"]["value"] < groups
             return
+        staging, is_staged = self._staging, bool(self._staging["count"])
+        if is_staged:
+            yield from self._distribute()
+        yield from self._draw_chunks()
+        if is_staged:
+            for name in ("state_count", "first_stage_count", "ring_used", "next", "member", "part"):
+                staging[name] = 0
+        batch["draw_count"] *= bool(batch["binned_count"])
+        batch["pass_is_open"], batch["is_closing"] = not batch["is_closing"], 0
+
+    def _distribute(self) -> Iterator[Phase]:
+        """Draw what has been staged, but for its last chunks."""
+        batch, is_closing = self.fields, int(self.fields["is_closing"])
+        batch["is_closing"] = 0
+        if items := int(self._staging["first_stage_count"]):
+            yield self._phase("amplification", "run_first_stages", items)
+        while not self._has_faulted() and not unit("distribute")(self.address):
+            yield from self._draw_chunks()
+        batch["is_closing"], self._staging["count"] = is_closing, 0
+
+    def _draw_chunks(self) -> Iterator[Phase]:
+        batch = self.fields
         if chunks := int(batch["chunk_count"]):
             yield self._phase("geometry", "run_geometry", chunks)
         self._counters[_BATCHES] += bool(chunks or not batch["renders"])
@@ -86,8 +112,7 @@ class BatchRunner:
         elif chunks or not batch["renders"]:
             batch["binned_count"] = chunks
             yield from self._render("pixels", "run_immediate")
-        batch["draw_count"] *= bool(batch["binned_count"])
-        batch["pass_is_open"], batch["is_closing"], batch["chunk_count"] = not batch["is_closing"], 0, 0
+        batch["chunk_count"] = 0
 
     def _run_tiler(self, chunks: int) -> Iterator[Phase]:
         batch, is_closing = self.fields, int(self.fields["is_closing"])
@@ -99,7 +124,7 @@ class BatchRunner:
         batch["is_closing"] = is_closing
         if is_closing:
             yield from self._render("tiles", "run_tiles")
-        elif batch["draw_count"] == DRAW_STATES and batch["binned_count"]:
+        elif batch["draw_count"] == DRAW_STATES and batch["binned_count"] and not self.has_staged_draws:
             yield from self._render_partly("the draw states are used up")
 
     def _render_partly(self, reason: str) -> Iterator[Phase]:

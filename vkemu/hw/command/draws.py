@@ -2,18 +2,20 @@
 
 from vkemu.hw.geometry.indices import index_at, indices_inside, read_indices
 from vkemu.hw.geometry.topology import span_of, step_of
-from vkemu.hw.jit.kernel import address_of, at, kernel
-from vkemu.hw.memory.port import has_faulted
+from vkemu.hw.jit.kernel import address_of, at, call, kernel
+from vkemu.hw.memory.port import has_faulted, report_fault
+from vkemu.hw.records.common import Longs, Port
 from vkemu.hw.records.draws import DrawState
-from vkemu.hw.records.geometry import CHUNK_LOAD, Chunk
+from vkemu.hw.records.geometry import CHUNK_LOAD, LEAST_SLICE_LOAD, Chunk
 from vkemu.hw.records.graphics import BATCH_CHUNKS, DRAW_STATES, Batch, CommandProcessor
-from vkemu.hw.spec.limits import WAVE_LANES
+from vkemu.hw.spec.registers import FaultKind
+from vkemu.hw.spec.shader_stages import MAX_MESH_GROUP_COUNT, MAX_MESH_GROUPS
 
 _INDICES_AT_ONCE = 64
 
 
 @kernel
-def _open_chunk(batch: Batch) -> Chunk:
+def open_chunk(batch: Batch) -> Chunk:
     """The last chunk if it has room, or else a new one."""
     if batch.chunk_count == 0 or batch.chunks[batch.chunk_count - 1].load >= CHUNK_LOAD:
         batch.chunks[batch.chunk_count].slice_count = batch.chunks[batch.chunk_count].load = 0
@@ -22,7 +24,7 @@ def _open_chunk(batch: Batch) -> Chunk:
 
 
 @kernel
-def _is_full(batch: Batch) -> bool:
+def is_full(batch: Batch) -> bool:
     return batch.chunk_count == BATCH_CHUNKS and batch.chunks[BATCH_CHUNKS - 1].load >= CHUNK_LOAD
 
 
@@ -41,19 +43,36 @@ def _strip_end(processor: CommandProcessor, state: DrawState, start: int) -> int
 
 
 @kernel
+def strip_primitives(processor: CommandProcessor, state: DrawState) -> int:
+    progress = processor.progress
+    return max((progress.end - progress.start - state.pipeline.span) // state.pipeline.step + 1, 0)
+
+
+@kernel
+def count_groups(port: Port, counts: Longs) -> int:
+    """Of tasks or meshes, from their three counts. Too many are a fault."""
+    x, y, z = counts.items[0], counts.items[1], counts.items[2]
+    if max(x, y, z) > MAX_MESH_GROUP_COUNT or x * y * z > MAX_MESH_GROUPS:
+        report_fault(port, FaultKind.EXCESS_WORKGROUPS.value, 0)
+        return 0
+    return x * y * z
+
+
+@kernel
 def _add_strip(processor: CommandProcessor, batch: Batch, state: DrawState) -> bool:
-    progress, topology, weight = processor.progress, state.raster.topology, state.pipeline.weight
-    primitives = (progress.end - progress.start - span_of(topology)) // step_of(topology) + 1
+    if state.pipeline.run_slice or batch.staging.count:
+        return call(processor.stage_strip, processor, state) != 0
+    progress, weight, primitives = processor.progress, state.pipeline.weight, strip_primitives(processor, state)
     while progress.primitive < primitives:
-        if _is_full(batch):
+        if is_full(batch):
             return False
-        chunk = _open_chunk(batch)
+        chunk = open_chunk(batch)
         piece = chunk.slices[chunk.slice_count]
         piece.draw, piece.view_index, piece.instance = batch.draw_count - 1, progress.view_index, progress.instance
         piece.start, piece.first = progress.start, progress.primitive
         piece.count = min(primitives - piece.first, (CHUNK_LOAD - chunk.load + weight - 1) // weight)
         chunk.slice_count += 1
-        chunk.load += max(piece.count * weight, WAVE_LANES // 4)  # However short a slice is, it costs a wave.
+        chunk.load += max(piece.count * weight, LEAST_SLICE_LOAD)
         progress.primitive += piece.count
     return True
 
@@ -61,9 +80,9 @@ def _add_strip(processor: CommandProcessor, batch: Batch, state: DrawState) -> b
 def add_draw(processor: CommandProcessor, source: DrawState) -> int:
     """Returns 0 if the batch filled up first. Called again after it has run, the draw goes on from there."""
     batch, progress, draw = at(processor.batch, Batch), processor.progress, source.draw
-    if draw.count < span_of(source.raster.topology) or draw.instance_count == 0:
+    if draw.count < source.pipeline.span or draw.instance_count == 0:
         return 1
-    if batch.draw_count == DRAW_STATES or _is_full(batch):
+    if batch.draw_count == DRAW_STATES or is_full(batch):
         return 0
     batch.draws[batch.draw_count] = source
     state, views = batch.draws[batch.draw_count], source.subpass.view_mask or 1
@@ -76,9 +95,10 @@ def add_draw(processor: CommandProcessor, source: DrawState) -> int:
         progress.end = progress.end or _strip_end(processor, state, progress.start)
         if not _add_strip(processor, batch, state):
             return 0
+        progress.earlier += progress.primitive
         progress.start, progress.end, progress.primitive = progress.end + 1, 0, 0
         if progress.start >= draw.count:
-            progress.start = 0
+            progress.start = progress.earlier = 0
             progress.instance += 1
     progress.view_index = 0
     return 1

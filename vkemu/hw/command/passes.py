@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
+from vkemu.hw.command.draws import count_groups
 from vkemu.hw.command.routine_table import find
+from vkemu.hw.command.viewports import aim, bound
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, count_bits, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read
-from vkemu.hw.records.common import RoutineKind
+from vkemu.hw.records.common import Longs, RoutineKind
 from vkemu.hw.records.draws import DrawState, Operation, ResolveKey
 from vkemu.hw.records.geometry import SMALLEST_BIN_BITS
 from vkemu.hw.records.graphics import Batch, CommandProcessor, Outcome
@@ -74,32 +76,19 @@ def _begin_subpass(processor: CommandProcessor, batch: Batch, packet: packets.Be
 
 
 @kernel
-def _bound(state: DrawState, rectangle: Rectangle, area: Rectangle) -> None:
-    state.bounds.left, state.bounds.right = max(rectangle.left, area.left), min(rectangle.right, area.right)
-    state.bounds.top, state.bounds.bottom = max(rectangle.top, area.top), min(rectangle.bottom, area.bottom)
-
-
-@kernel
-def _viewport_pixels(state: DrawState, axis: int) -> tuple[int, int]:
-    """The first and the last. A NaN gives pixel 0."""
-    centre, reach, last = state.viewport.offset[axis], abs(state.viewport.scale[axis]), MAX_SURFACE_SIZE - 1.0
-    low, high = centre - reach, centre + reach
-    return int(min(low, last)) if low > 0 else 0, int(min(high, last)) if high > 0 else 0
-
-
-@kernel
 def _operate(processor: CommandProcessor, batch: Batch, header: Header) -> int:
     """Send a clear or a resolve down the pipeline, as one point for each layer."""
     state, area = processor.operation, batch.framebuffer.area
     zero_bytes(address_of(state), DrawState.SIZE)
     state.subpass.view_mask = processor.registers.state.subpass.view_mask
     state.draw.command, state.draw.count, state.pipeline.weight = header.command, 1, 1
+    state.pipeline.step = state.pipeline.span = 1
     first_layer, layers = 0, batch.framebuffer.layers
     if header.opcode == packets.ClearRectangle.OPCODE:
         clear = at(address_of(header), packets.ClearRectangle)
         state.operation, state.destination, state.texel = Operation.CLEAR.value, clear.attachment, clear.texel
         first_layer, layers = min(clear.first_layer, MAX_SLICES), min(clear.layers, MAX_SLICES)
-        _bound(state, clear.rectangle, area)
+        bound(state, clear.rectangle, area)
     else:
         resolve = at(address_of(header), packets.ResolveAttachment)
         state.operation, state.source, state.destination = Operation.RESOLVE.value, resolve.source, resolve.destination
@@ -120,43 +109,52 @@ def _operate(processor: CommandProcessor, batch: Batch, header: Header) -> int:
 
 
 @kernel
-def _read_arguments(processor: CommandProcessor, packet: packets.DrawIndirect, draw: packets.Draw) -> None:
-    words = at(address_of(processor.staging), _Arguments).words
-    read(
-        processor.port,
-        packet.address + processor.next_draw * packet.stride,
-        address_of(words),
-        20 if packet.indexed else 16,
-    )
-    draw.command, draw.indexed, draw.draw_index = packet.command, packet.indexed, processor.next_draw
+def _read_arguments(processor: CommandProcessor, packet: packets.DrawIndirect, is_mesh: bool) -> None:
+    """The two indirect packets start the same way."""
+    words, draw = at(address_of(processor.staging), _Arguments).words, processor.registers.state.draw
+    draw.command, draw.indexed, draw.draw_index = packet.command, 0 if is_mesh else packet.indexed, processor.next_draw
+    address = packet.address + processor.next_draw * packet.stride
+    read(processor.port, address, address_of(words), 12 if is_mesh else 20 if draw.indexed else 16)
     draw.count, draw.instance_count, draw.first = words[0], words[1], words[2]
-    draw.vertex_offset, draw.first_instance = (words[3], words[4]) if packet.indexed else (0, words[3])
+    draw.vertex_offset, draw.first_instance = (words[3], words[4]) if draw.indexed else (0, words[3])
+
+
+@kernel
+def _describe_meshes(processor: CommandProcessor, counts: int) -> None:
+    """As a draw of one element for each workgroup."""
+    draw = processor.registers.state.draw
+    copy_bytes(address_of(processor.stages.groups), counts, 12)
+    draw.count, draw.instance_count = count_groups(processor.port, at(counts, Longs)), 1
+    draw.indexed = draw.first = draw.first_instance = 0
 
 
 @kernel
 def _draw(processor: CommandProcessor, batch: Batch, header: Header) -> int:
-    registers, port, count = processor.registers, processor.port, 1
+    registers, port, count, opcode = processor.registers, processor.port, 1, header.opcode
     state, indirect = registers.state, at(address_of(header), packets.DrawIndirect)
-    is_indirect = header.opcode == packets.DrawIndirect.OPCODE
+    is_mesh, counts = opcode >= packets.DrawMeshTasks.OPCODE, address_of(processor.staging)
+    is_indirect = opcode == packets.DrawIndirect.OPCODE or opcode == packets.DrawMeshTasksIndirect.OPCODE
     if is_indirect:
         limit = at(address_of(processor.staging), _Arguments).words
         limit[0] = indirect.count
         read(port, indirect.count_address, address_of(limit), 4 if indirect.count_address else 0)
         count = min(indirect.count, limit[0])
+    elif is_mesh:
+        state.draw.command, state.draw.draw_index = header.command, 0
+        counts = address_of(at(address_of(header), packets.DrawMeshTasks).groups)
     else:
         copy_bytes(address_of(state.draw), address_of(header), packets.Draw.SIZE)
-    _bound(state, registers.scissor, batch.framebuffer.area)
-    state.visible.left, state.visible.right = _viewport_pixels(state, 0)
-    state.visible.top, state.visible.bottom = _viewport_pixels(state, 1)
-    near, far = state.viewport.offset[2], state.viewport.offset[2] + state.viewport.scale[2]
-    state.depth_range[0] = max(0.0, min(near, far)) if state.raster.clamp_depth else 0.0
-    state.depth_range[1] = min(1.0, max(near, far)) if state.raster.clamp_depth else 1.0
+    aim(state, registers.scissor, batch.framebuffer.area)
     if not registers.pipeline_is_bound:
         call(port.services.bind_pipeline, processor)
         registers.pipeline_is_bound = 1
+    if is_mesh != (registers.shaders.mesh != 0):
+        return Outcome.ILLEGAL.value
     while processor.next_draw < count and not has_faulted(port):
         if is_indirect:
-            _read_arguments(processor, indirect, state.draw)
+            _read_arguments(processor, indirect, is_mesh)
+        if is_mesh:
+            _describe_meshes(processor, counts)
         if state.draw.indexed and not _is_power_of_two(state.indices.index_size, 1, 4):
             return Outcome.ILLEGAL.value
         if not call(port.services.add_draw, processor, state):
@@ -175,8 +173,8 @@ def run_pass_packet(processor: CommandProcessor, header: Header) -> int:
         legal = _begin_subpass(processor, batch, at(packet, packets.BeginSubpass))
     elif not processor.registers.state.subpass.samples:
         legal = False
-    elif opcode == packets.Draw.OPCODE or opcode == packets.DrawIndirect.OPCODE:
-        return _draw(processor, batch, header)
-    else:
+    elif opcode == packets.ClearRectangle.OPCODE or opcode == packets.ResolveAttachment.OPCODE:
         return _operate(processor, batch, header)
+    else:
+        return _draw(processor, batch, header)
     return Outcome.DONE.value if legal else Outcome.ILLEGAL.value

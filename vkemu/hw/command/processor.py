@@ -7,6 +7,7 @@ processor keeps holding that packet, and takes it up again on its next call.
 import numpy as np
 from numpy.typing import NDArray
 
+from vkemu.hw.command.routine_table import find_unit
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault, write
 from vkemu.hw.records.common import Port, RoutineKind, Unit, Word
@@ -26,6 +27,7 @@ from vkemu.hw.spec.packet import FIRST_TRANSFER_OPCODE, FIRST_USER_OPCODE, PACKE
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
 from vkemu.hw.spec.paging import ENTRY_SIZE, PHYSICAL
 from vkemu.hw.spec.registers import FaultKind
+from vkemu.hw.spec.shader_stages import MAX_VIEWPORTS
 from vkemu.hw.spec.state import Topology
 from vkemu.hw.spec.sync_packets import SYNC_PACKETS, Drain, PostValue
 
@@ -37,7 +39,8 @@ def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
     return np.isin(np.arange(256), [kind.OPCODE for kind in kinds])
 
 
-_DRAWING = packets.Draw, packets.DrawIndirect, packets.ClearRectangle
+_DRAWING: tuple[type[Packet], ...] = packets.Draw, packets.DrawIndirect, packets.DrawMeshTasks, packets.DrawMeshTasksIndirect
+_DRAWING += (packets.ClearRectangle,)
 _IS_STATE = _among(packets.SetStages, packets.SetViewportAt, packets.SetShadingRate)
 _IS_STATE[packets.SetShaders.OPCODE : packets.SetDispatchBase.OPCODE + 1] = True
 _IS_PREDICATED = _among(*_DRAWING, packets.Dispatch)
@@ -122,7 +125,12 @@ def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
         if max(base[0], base[1], base[2]) > MAX_GROUP_COUNT:
             return False
     elif opcode == packets.SetViewport.OPCODE:
-        state.viewport = at(packet, packets.SetViewport).transform
+        state.viewport, registers.last_viewport = at(packet, packets.SetViewport).transform, 0
+    elif opcode == packets.SetViewportAt.OPCODE:
+        further = at(packet, packets.SetViewportAt)
+        if not 0 < further.index < MAX_VIEWPORTS:
+            return False
+        registers.viewports[further.index], registers.last_viewport = further, further.index
     elif opcode == packets.SetScissor.OPCODE:
         registers.scissor = at(packet, packets.SetScissor).rectangle
     elif opcode == packets.SetQueries.OPCODE:
@@ -138,7 +146,11 @@ def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
     else:
         registers.pipeline_is_bound = 0
         if opcode == packets.SetShaders.OPCODE:
-            registers.shaders = at(packet, packets.SetShaders)
+            both = at(packet, packets.SetShaders)
+            zero_bytes(address_of(registers.shaders), packets.SetStages.SIZE)
+            registers.shaders.vertex, registers.shaders.fragment = both.vertex, both.fragment
+        elif opcode == packets.SetStages.OPCODE:
+            registers.shaders = at(packet, packets.SetStages)
         elif opcode == packets.SetVertexLayout.OPCODE:
             registers.vertex_layout = at(packet, packets.SetVertexLayout)
         elif opcode == packets.SetBlendState.OPCODE:
@@ -150,7 +162,7 @@ def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
             state.depth_stencil = at(packet, packets.SetDepthStencil)
         else:
             state.raster = at(packet, packets.SetRasterState)
-    return state.raster.topology <= Topology.TRIANGLE_STRIP_WITH_ADJACENCY.value
+    return state.raster.topology <= Topology.PATCH_LIST.value
 
 
 @kernel
@@ -207,8 +219,7 @@ def _run_outside_pass(processor: CommandProcessor, packet: int, opcode: int) -> 
     if opcode == packets.Dispatch.OPCODE:
         return call(services.bind_dispatch, processor, packet)
     if opcode == packets.TraceRays.OPCODE:
-        at(staging, Word).value = Unit.BIND_RAYS.value
-        bind_rays = call(services.find_routine, processor.port, RoutineKind.UNIT.value, staging, 1)
+        bind_rays = find_unit(processor, Unit.BIND_RAYS.value)
         return call(bind_rays, processor, packet) if bind_rays else 0
     if opcode == packets.ExpandSurface.OPCODE:
         return call(services.expand_surface, processor, packet)
@@ -252,7 +263,7 @@ def _attempt(processor: CommandProcessor, packet: int, opcode: int) -> int:
     if registers.in_pass:
         # Immediate mode finishes what came before. A tiler only bins it, and keeps the order within each tile.
         must_finish = _IS_DRAIN[opcode] or not batch.configuration.tiled
-        if _IS_PASS_BARRIER[opcode] and must_finish and batch.chunk_count:
+        if _IS_PASS_BARRIER[opcode] and must_finish and batch.chunk_count | batch.staging.count:
             return Outcome.HELD.value
         if _IS_DRAIN[opcode]:
             registers.state.epoch += 1
@@ -286,7 +297,7 @@ def _execute(processor: CommandProcessor) -> int:
     if outcome == Outcome.ILLEGAL.value:
         report_fault(processor.port, FaultKind.ILLEGAL_STATE.value, processor.packet_address)
     processor.holding = processor.is_due = 0
-    if batch.grid.group_count or (processor.is_preemptible and batch.chunk_count):
+    if batch.grid.group_count or (processor.is_preemptible and batch.chunk_count | batch.staging.count):
         return Stop.BATCH.value
     return Stop.SIGNAL.value if _IS_SIGNAL[opcode] else Stop.CONTROL.value if _IS_CONTROL[opcode] else Stop.BUDGET.value
 

@@ -1,11 +1,13 @@
 """Finds the vector routine for a piece of state, without leaving native code unless it is new."""
 
-from vkemu.hw.jit.kernel import at, call, kernel
+from vkemu.hw.jit.kernel import address_of, at, call, kernel
 from vkemu.hw.memory.port import report_fault
-from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, Bytes, Port, RoutineEntry, RoutineTable
+from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, Bytes, Port, RoutineEntry, RoutineKind, RoutineTable
+from vkemu.hw.records.graphics import CommandProcessor
 from vkemu.hw.spec.registers import FaultKind
 
 _FNV_PRIME = 0x100000001B3
+_UNIT_KEY = CommandProcessor.FIELDS["unit_key"][0]
 
 
 def find_routine(port: Port, kind: int, key: int, size: int) -> int:
@@ -34,3 +36,9 @@ def find(port: Port, kind: int, key: int, size: int) -> int:
     if not routine:
         report_fault(port, FaultKind.ILLEGAL_STATE.value, 0)
     return routine
+
+
+@kernel
+def find_unit(processor: CommandProcessor, unit: int) -> int:
+    processor.unit_key = unit
+    return find(processor.port, RoutineKind.UNIT.value, address_of(processor) + _UNIT_KEY, 1)

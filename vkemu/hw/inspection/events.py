@@ -36,6 +36,11 @@ def name_next_item(work: Work) -> ItemName | None:
         group = {"x": number % width, "y": number // width % height, "z": number // (width * height)}
         name = "workgroup" if work.phase == "compute" else "ray group"
         return ItemName(name, ",".join(map(str, group.values())), group)
+    if work.phase == "amplification":
+        staging = work.batch["staging"]
+        piece = staging["slices"][staging["first_stages"][number]]
+        first, count = int(piece["first"]), int(piece["count"])
+        return ItemName("patches or tasks", f"{count} from {first} on", {"first": first, "count": count})
     number += int(work.batch["parameters"]["first_chunk"]) * (work.phase == "binning")
     chunk = work.batch["chunks"][number]
     if work.phase == "binning":

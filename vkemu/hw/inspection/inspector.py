@@ -20,6 +20,7 @@ from vkemu.hw.inspection.wave_logger import WaveLogger
 from vkemu.hw.inspection.waves import SeenWave, WaveNumbers, WaveWatcher
 from vkemu.hw.library import library
 from vkemu.hw.memory.host import HostStruct
+from vkemu.hw.records.graphics import GEOMETRY_PHASES
 from vkemu.hw.records.inspection import Taps
 from vkemu.hw.records.timing import Core
 from vkemu.hw.spec.inspection import Findings, InspectedLaunch, InspectedPass, Inspection, InspectionRequest
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from vkemu.hw.timing.ring import TimedRing
     from vkemu.hw.timing.timeline import Timeline
 
-_GEOMETRY = "geometry", "binning"
 _CORE_TAPS = "run_simd", "finish_items"  # These see items long after they ran, so they stay in between.
 
 
@@ -210,7 +210,7 @@ class _TappedJob:
         if self._logger:
             self._logger.end_item()
         if self._recorder and self._recorder.entry:
-            self._recorder.entry.is_complete = is_last and not work.has_faulted() and work.phase not in _GEOMETRY
+            self._recorder.entry.is_complete = is_last and not work.has_faulted() and work.phase not in GEOMETRY_PHASES
         count_cycles = self._recorder and self._recorder.on_item_end
         waves = self._waves.seen if self._waves and self._depth >= TraceDepth.WAVE else []
         core, trace = int(view(int(model["core"]), Core)[0]["index"]), self._ring.context.trace

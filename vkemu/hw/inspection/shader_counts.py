@@ -29,6 +29,8 @@ def _running_routine(work: Work) -> int:
     if work.phase == "rays":  # Frame n has wave n - 1.
         wave = (int(work.core["wave"]) - work.worker_address - Worker.FIELDS["waves"][0]) // Wave.SIZE
         return int(work.worker["frames"][wave + 1]["routine"])
+    if shader := int(work.worker["stage_work"]["shader"]):
+        return shader
     return int(work.draw["pipeline"]["fragment_shader" if work.draws_pixels else "vertex_shader"])
 
 

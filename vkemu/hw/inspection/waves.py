@@ -2,15 +2,15 @@
 
 import ctypes
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from vkemu.hw.inspection.splicing import Native, Work, callable_at, key_of
 from vkemu.hw.records.common import RoutineKind
 from vkemu.hw.spec.binary import ShaderHeader
-from vkemu.hw.spec.stages import Stage
+from vkemu.hw.spec.stages import RAY_STAGES, Stage
 
 WaveNumbers = Counter[tuple[int, Stage]]  # By command and stage, how many have started.
 
@@ -51,17 +51,27 @@ class WaveWatcher:
         self._under_way: dict[int, SeenWave] = {}  # By the address of their `Wave`.
         self.seen: list[SeenWave] = []  # In this item. The shaders that a wave of rays calls are part of it.
 
-    def watching(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def watching(self) -> Iterator[None]:
         work, self.seen = self._work, []
-        if work.phase == "rays":  # Their shaders are looked up as they are called.
-            return work.wrapped(work.grid["fetch_port"]["services"], "find_routine", self._wrap_search, 4)
+        with ExitStack() as taps:
+            if work.phase == "rays":  # Their shaders are looked up as they are called.
+                services = work.grid["fetch_port"]["services"]
+                taps.enter_context(work.wrapped(services, "find_routine", self._wrap_search, 4))
+            for record, name in self._shaders():
+                taps.enter_context(work.wrapped(record, name, self._wrap_shader, 2))
+            yield
+
+    def _shaders(self) -> list[tuple[Any, str]]:
+        """The fields that have their addresses."""
+        work, staging = self._work, self._work.batch["staging"]
+        if work.phase in ("rays", "binning"):
+            return []
         if work.phase == "compute":
-            return work.wrapped(work.grid, "shader", self._wrap_shader, 2)
-        if work.phase == "binning":
-            return nullcontext()
-        return work.wrapped(
-            work.pipelines, "fragment_shader" if work.draws_pixels else "vertex_shader", self._wrap_shader, 2
-        )
+            return [(work.grid, "shader")]
+        if work.draws_pixels:
+            return [(work.pipelines, "fragment_shader")]
+        return [(work.pipelines, "vertex_shader"), (staging["states"][: staging["state_count"]], "shaders")]
 
     def _wrap_search(self, address: int) -> Native:
         def find_routine(port: int, kind: int, key: int, size: int) -> int:
@@ -79,7 +89,7 @@ class WaveWatcher:
             slot = int(core_fields["wave"])
             if not ctypes.c_int64.from_address(slot).value:  # `Wave.resume`
                 self._start(stage, slot, lanes)
-            wave, before = self.seen[-1] if stage >= Stage.RAYGEN else self._under_way[slot], self._instructions()
+            wave, before = self.seen[-1] if stage in RAY_STAGES else self._under_way[slot], self._instructions()
             if self._before_run:
                 self._before_run(wave)
             place = logger.run(binary, slot, core, lanes) if logger and logger.wants(slot) else real(core, lanes)
@@ -92,7 +102,7 @@ class WaveWatcher:
         command = int(self._work.core["port"]["command"])
         wave = self._under_way[slot] = SeenWave(command, stage, self._numbers[command, stage], lanes)
         self._numbers[command, stage] += 1
-        if stage <= Stage.RAYGEN:
+        if stage is Stage.RAYGEN or stage not in RAY_STAGES:
             self.seen.append(wave)
         if self._logger:
             self._logger.consider(wave, slot)

@@ -60,7 +60,7 @@ def _ends_first(polygon: Polygon, count: int) -> None:
 def set_up_shapes(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     """Like `set_up_triangles`."""
     state, polygon, rectangle = at(worker.draw, DrawState), worker.polygons[0], worker.polygons[1]
-    corners, vertices, clipped = corner_count(state.raster.topology), polygon.vertices, 0
+    corners, vertices, clipped = state.pipeline.corners, polygon.vertices, 0
     draws_points = corners == 1 or (corners == 3 and state.raster.fill == Fill.POINT.value)
     for number in range(piece.count):
         before, count = chunk.header.primitive_count, load_polygon(worker, state, number, corners)

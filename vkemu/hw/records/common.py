@@ -64,6 +64,17 @@ class Unit(IntEnum):
     WRITE_LEAVES = 7
     SPLIT_RUN = 8
     COPY_STRUCTURE = 9
+    BIND_STAGES = 10
+    STAGE_STRIP = 11
+    RUN_CONTROL = 12
+    COUNT_TESSELLATED = 13
+    TESSELLATE = 14
+    RUN_TASKS = 15
+    RUN_VERTEX_SLICE = 16
+    RUN_PATCH_SLICE = 17
+    RUN_MESH_SLICE = 18
+    RUN_GEOMETRY_SHADER = 19
+    EXPORT_PRIMITIVES = 20
 
 
 class RoutineEntry(Struct):
@@ -148,6 +159,7 @@ class Probes(Struct):
     """What units call in timed mode, beyond the port's services. The model's state starts with these."""
 
     account: Address  # (worker): the port's command is about to change.
+    begin_group: Address  # (worker, waves, registers, bytes): a workgroup within a work item.
     begin_wave: Address
     enter_block: Address
     end_access: Address
@@ -189,12 +201,21 @@ class Counters(Struct):
     build_inactive_primitives: I64
     build_nodes: I64
     geometry_vertices_shaded: I64
+    geometry_invocations: I64
+    geometry_vertices_exported: I64
     geometry_points: I64
     geometry_lines: I64
     geometry_triangles: I64
     geometry_triangles_clipped: I64
     geometry_primitives_culled: I64
     geometry_primitives_binned: I64
+    tessellation_patches: I64
+    tessellation_patches_discarded: I64
+    tessellation_points: I64
+    mesh_task_workgroups: I64
+    mesh_workgroups: I64
+    mesh_vertices: I64
+    mesh_primitives_culled: I64
     raster_hiz_blocks_rejected: I64
     raster_pixels_covered: I64
     raster_early_z_rejected: I64

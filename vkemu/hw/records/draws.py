@@ -79,6 +79,8 @@ class DepthPath(IntEnum):
 class Pipeline(Struct):
     """The routines for the current state, and what follows from it. A routine that is not needed is 0."""
 
+    run_slice: Address  # Unless it is 0, this unit does the geometry, and the next is the `StageState`.
+    stages: Address
     vertex_fetch: Address
     vertex_shader: Address
     vertex_export: Address
@@ -93,6 +95,9 @@ class Pipeline(Struct):
     blend_targets: Annotated[list[U8], MAX_COLOR_TARGETS]  # The output location of each blend routine.
     vertex_stride: I32  # Bytes of a shaded vertex's varyings.
     clip_planes: I32
+    step: U8  # These two are as in `Assembly`.
+    span: U8
+    corners: U8  # Of a primitive that comes to set-up.
     clip_distances: U8
     exports_layer: U8
     weight: U8  # How much of a chunk's load one primitive is, by how many pieces it could become.

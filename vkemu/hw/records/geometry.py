@@ -4,18 +4,21 @@ from typing import Annotated
 
 from vkemu.hw.spec.layout import F32, F64, I32, I64, U16, U32, Struct
 from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS, MAX_SURFACE_SIZE, PARAMETER_RESERVE, WAVE_LANES
+from vkemu.hw.spec.shader_stages import MAX_MESH_PRIMITIVES
 from vkemu.hw.spec.state import Rectangle
 
 CHUNK_LOAD = 1024  # In plain triangles.
 CHUNK_VERTICES = 3 * CHUNK_LOAD
 PIECES_PER_LOAD = 7  # Six planes can cut a triangle into so many.
-CHUNK_PRIMITIVES = CHUNK_LOAD * PIECES_PER_LOAD + 64
+LEAST_SLICE_LOAD = WAVE_LANES // 4  # However short a slice is, it costs a wave.
 MAX_CLIPPED_VERTICES = 9 + MAX_DISTANCES  # Each plane may add one to a triangle's three.
+# One mesh workgroup cannot be split, and in wireframe each of its clipped edges is two triangles.
+CHUNK_PRIMITIVES = max(CHUNK_LOAD * PIECES_PER_LOAD, MAX_MESH_PRIMITIVES * 2 * MAX_CLIPPED_VERTICES) + 64
 SMALLEST_BIN_BITS = 5
 VERTEX_CACHE_ENTRIES = 2048
 
 _VERTEX_SLOTS = CHUNK_VERTICES + WAVE_LANES
-_MOST_VARYING_BYTES = _VERTEX_SLOTS * (MAX_LOCATIONS + MAX_DISTANCES // 4) * 16
+_MOST_VARYING_BYTES = _VERTEX_SLOTS * (MAX_LOCATIONS + MAX_DISTANCES // 4 + 1) * 16
 _MOST_BIN_BYTES = 2 * (MAX_SURFACE_SIZE >> SMALLEST_BIN_BITS) * CHUNK_PRIMITIVES // 8
 
 
@@ -55,7 +58,11 @@ class Primitive(Struct):
 
 
 class Slice(Struct):
-    """Consecutive primitives of one strip or list, in one instance and view of a draw."""
+    """Consecutive primitives of one strip or list, in one instance and view of a draw.
+
+    Or those of a patch, or a task's mesh workgroups: then `start` is the patch's or the task's number. With a geometry
+    shader, `count` is of its invocations. The fields after that are set only if the draw was staged.
+    """
 
     draw: U16
     view_index: U16
@@ -63,6 +70,10 @@ class Slice(Struct):
     start: U32  # The element at which the strip begins.
     first: U32
     count: U32
+    skip: U32  # The invocations of the first primitive that an earlier slice has.
+    earlier: U32  # The primitives of the instance's earlier strips.
+    strip_primitives: U32
+    ring: U32  # Where its first patch or task is.
 
 
 class BinnedChunk(Struct):

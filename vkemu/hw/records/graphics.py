@@ -9,15 +9,18 @@ from vkemu.hw.records.geometry import CHUNK_VERTICES, VERTEX_CACHE_ENTRIES, Chun
 from vkemu.hw.records.pixels import Fragments, QuadQueue, Tile, TilePlane
 from vkemu.hw.records.rays import CACHED_SHADERS, Frame, ShaderEntry
 from vkemu.hw.records.shader_core import ShaderCore, Wave
+from vkemu.hw.records.stages import StageState, StageWork, Staging
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.layout import I64, U8, U32, Address, Struct
 from vkemu.hw.spec.limits import MAX_ATTACHMENTS, MAX_SHADER_BYTES, MAX_WORKGROUP_LANES, USER_DATA_WORDS, WAVE_LANES
 from vkemu.hw.spec.rays import MAX_FRAMES
+from vkemu.hw.spec.shader_stages import MAX_VIEWPORTS
 from vkemu.hw.spec.state import Attachment, Rectangle
 
 # A batch is the work between two meetings of all workers. Its shares do not depend on the thread count.
 BATCH_CHUNKS = 64
 DRAW_STATES = 1 << 15  # A tiler keeps them for the whole pass, and makes a partial render when they run out.
+GEOMETRY_PHASES = "amplification", "geometry", "binning"
 # Fast mode has no cycles, so it measures in work: a wave instruction is 1.
 PACKET_WORK, COPIED_BYTES_IN_WORK = 16, 128
 
@@ -78,6 +81,7 @@ class Batch(Struct):
     grid: Grid
     draws: Annotated[list[DrawState], DRAW_STATES]
     chunks: Annotated[list[Chunk], BATCH_CHUNKS]
+    staging: Staging
 
 
 class Worker(Struct):
@@ -108,6 +112,7 @@ class Worker(Struct):
     frames: Annotated[list[Frame], 1 + MAX_FRAMES]
     binary: Annotated[list[U8], MAX_SHADER_BYTES]
     waves: Annotated[list[Wave], max(MAX_WORKGROUP_LANES // WAVE_LANES, MAX_FRAMES)]
+    stage_work: StageWork
 
 
 class Stop(IntEnum):
@@ -137,13 +142,15 @@ class ContextRegisters(Struct):
 
     in_pass: I64
     pipeline_is_bound: I64
-    shaders: packets.SetShaders
+    shaders: packets.SetStages  # After `SetShaders`, it is zero but for those two.
     compute_shader: I64
     dispatch_base: packets.SetDispatchBase
     vertex_layout: packets.SetVertexLayout
     blend: packets.SetBlendState
     predicate: packets.SetPredicate
     scissor: Rectangle
+    last_viewport: I64
+    viewports: Annotated[list[packets.SetViewportAt], MAX_VIEWPORTS]  # The first is in `state`.
     state: DrawState
 
 
@@ -155,6 +162,7 @@ class Progress(Struct):
     start: I64  # The current strip's first element, and the one after its last; 0 until that is known.
     end: I64
     primitive: I64
+    earlier: I64  # As in `Slice`.
 
 
 class CommandProcessor(Struct):
@@ -182,8 +190,11 @@ class CommandProcessor(Struct):
     packet_address: I64
     next_draw: I64  # Of an indirect packet.
     progress: Progress
+    unit_key: I64  # The `Unit` that it is looking for.
     packet: Annotated[list[U8], 512]
     staging: Annotated[list[U8], STAGING_BYTES]
     binary: Annotated[list[U8], MAX_SHADER_BYTES]
     operation: DrawState  # Of a clear or a resolve.
     registers: ContextRegisters
+    stage_strip: Address  # The unit, once a draw has needed it.
+    stages: StageState  # Of the pipeline that is bound.

@@ -10,7 +10,7 @@ from vkemu.hw.spec.binary import REGISTERS_PER_FILE
 from vkemu.hw.spec.compression import Metadata
 from vkemu.hw.spec.descriptors import Filtering, Shape, Swizzle
 from vkemu.hw.spec.formats import TexelFormat
-from vkemu.hw.spec.immediates import SLOT_COUNT, System
+from vkemu.hw.spec.immediates import SLOT_COUNT, Side, System
 from vkemu.hw.spec.layout import F32, I32, I64, U8, U32, Address, Struct
 from vkemu.hw.spec.limits import (
     MAX_SCRATCH_WORDS,
@@ -126,6 +126,7 @@ class ShaderCore(Struct):
     layer: I32  # Of the attachments.
     plane_count: I32  # The attachments that a tiler holds, and where their `TilePlane`s are.
     planes: Address
+    records: Annotated[list[Address], len(Side)]
     system: Annotated[list[U32], len(System)]
     inputs: Annotated[list[Lanes], SLOT_COUNT]
     outputs: Annotated[list[Lanes], SLOT_COUNT]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Kind, Value, constant
 from vkemu.hw.jit.routine import Reference, Routine, Variable, gather, load, scatter, store
 from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, Lanes, Wave
+from vkemu.hw.records.stages import RECORDS, Column
 from vkemu.hw.spec.binary import File, Instruction
 from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
-from vkemu.hw.spec.immediates import System, Texture
+from vkemu.hw.spec.immediates import SLOT_COUNT, Side, System, Texture
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, WAVE_LANES
 from vkemu.hw.spec.rays import MAX_PAYLOAD_WORDS
 
@@ -35,6 +36,10 @@ def _load_from_host(instruction: Instruction, base: Value, offset: Value) -> lis
     if offset.width == 1:
         return [load(base + offset + start, kind).to(U32) for start in starts]
     return [gather(base + start, offset, kind).to(U32) for start in starts]
+
+
+def _record_offsets(record: Value, slot: Value) -> Value:
+    return (slot.minimum(SLOT_COUNT - 1) * Column.SIZE + record.minimum(RECORDS - 1) * 4).view(I32)
 
 
 class _Rows(NamedTuple):
@@ -109,6 +114,14 @@ class MemoryInstructions:
 
     load_ray = load_payload = load_scratch
     store_ray = store_payload = store_scratch
+
+    def load_record(self, instruction: Instruction, record: Value, slot: Value) -> list[Value]:
+        records, offsets = self._core.records[instruction.immediate], _record_offsets(record, slot)
+        return [load(records + offsets, U32) if offsets.width == 1 else gather(records, offsets, U32)]
+
+    def store_record(self, instruction: Instruction, record: Value, slot: Value, value: Value) -> None:
+        offsets, value = _record_offsets(record, slot).spread(WAVE_LANES), value.spread(WAVE_LANES)
+        scatter(self._core.records[Side.OUTPUT], offsets, value, self._exec.get().view(BOOL))
 
     def reload(self, instruction: Instruction, word: Value) -> list[Value]:
         width = WAVE_LANES if instruction.destinations[0].file is File.VECTOR else 1

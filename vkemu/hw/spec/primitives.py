@@ -25,7 +25,16 @@ ASSEMBLIES = {
     Topology.LINE_STRIP_WITH_ADJACENCY: Assembly(1, 4, (1, 2)),
     Topology.TRIANGLE_LIST_WITH_ADJACENCY: Assembly(6, 6, (0, 2, 4)),
     Topology.TRIANGLE_STRIP_WITH_ADJACENCY: Assembly(2, 6, (0, 2, 4), alternates=True),
+    Topology.PATCH_LIST: Assembly(1, 1, (0,)),  # The tessellation state has the real size.
 }
+
+# A geometry shader's six vertices in a triangle strip with adjacency, in elements from twice the primitive's number.
+# For the first primitive, an odd one and an even one: when more follow, and when it is the last.
+STRIP_NEIGHBOURS = (
+    *((0, 1, 2, 6, 4, 3), (0, 1, 2, 5, 4, 3)),
+    *((0, 3, 4, 6, 2, -2), (0, 3, 4, 5, 2, -2)),
+    *((0, -2, 2, 6, 4, 3), (0, -2, 2, 5, 4, 3)),
+)
 
 # The standard sample locations, in sixteenths of a pixel from its top-left corner.
 SAMPLE_PLACES = {

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from vkemu.hw.batches import BatchRunner, Phase
+from vkemu.hw.records.graphics import GEOMETRY_PHASES
 from vkemu.hw.library import library
 from vkemu.hw.spec.layout import round_up
 from vkemu.hw.spec.limits import PARAMETER_RESERVE, WAVE_LANES
@@ -15,7 +16,7 @@ from vkemu.hw.timing.jobs import PendingJob, Process, all_finished
 if TYPE_CHECKING:
     from vkemu.hw.timing.ring import TimedRing
 
-_STAGES = {"compute": Stages.COMPUTE, "rays": Stages.COMPUTE, "geometry": Stages.VERTEX, "binning": Stages.VERTEX}
+_STAGES = dict.fromkeys(("compute", "rays"), Stages.COMPUTE) | dict.fromkeys(GEOMETRY_PHASES, Stages.VERTEX)
 
 
 class TimedBatches:
@@ -61,10 +62,12 @@ class TimedBatches:
             job = self._job_for(phase)
             if job.stage is Stages.VERTEX:
                 yield from ring.launch(job, phase.name)
+                if phase.name == "amplification":  # The distributor needs its counts.
+                    yield job.is_finished
                 continue
             geometry = all_finished([each for each in ring.jobs if each.stage is Stages.VERTEX])
             render = self._render(job, phase.name, [geometry, ring.barriers.pixels_may_start()], self._handed_over)
-            if is_tiled == bool(batch.fields["is_closing"]):
+            if is_tiled == bool(batch.fields["is_closing"]) and not batch.has_staged_draws:
                 yield from self._hand_over(render, phases)
                 return
             yield from render
