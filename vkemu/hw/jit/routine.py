@@ -160,6 +160,11 @@ class Routine:
         address = self.builder.compute(f"ptrtoint ptr {self.builder.data(content)} to i64", self.builder.entry)
         return Value(self.builder, address, I64)
 
+    def reserve(self, size: int) -> Value:
+        """The address of so many bytes of the routine's stack, which any block may use."""
+        slot = self.builder.compute(f"alloca [{size} x i8], align 64", self.builder.entry)
+        return Value(self.builder, self.builder.compute(f"ptrtoint ptr {slot} to i64", self.builder.entry), I64)
+
     def variable(self, initial: Value) -> Variable:
         variable = self.register(initial.kind, initial.width)
         variable.set(initial)

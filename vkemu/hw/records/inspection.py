@@ -15,7 +15,7 @@ from vkemu.hw.spec.state import Rectangle
 
 SHADER_MARKS = 1 << 12
 KNOWN_USES = 256
-MOST_RESULTS = 4  # Of an instruction.
+MOST_RESULTS = 8  # Of an instruction.
 
 
 class Map(Struct):

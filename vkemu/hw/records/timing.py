@@ -43,6 +43,7 @@ class TimedCounters(Struct):
     stall_barrier: I64
     stall_input: I64
     stall_traversal: I64
+    stall_matrix: I64
     stall_pipe: I64
     scheduler_resident_waves: I64
     scheduler_eligible_waves: I64
@@ -58,6 +59,7 @@ class TimedCounters(Struct):
     memory_store_sectors: I64
     memory_stale_sectors: I64
     lds_conflict_cycles: I64
+    matrix_operations: I64
     tlb_misses: I64
     l0_hits: I64
     l0_misses: I64
@@ -89,6 +91,7 @@ class Reason(IntEnum):
     BARRIER = 4
     INPUT = 5
     TRAVERSAL = 6
+    MATRIX = 7  # The unit is busy, or has yet to give a result.
 
 
 class FixedUnit(IntEnum):
@@ -168,6 +171,7 @@ class Issue(IntEnum):
     CALL = 5  # An access too, which the wave waits for.
     WAIT = 6
     BARRIER = 7
+    MATRIX = 8  # In one cycle, once the SIMD's matrix unit is free.
 
 
 class Step(Struct):
@@ -180,7 +184,7 @@ class Step(Struct):
     outstanding: U8  # How many loads a wait leaves on their way.
     source_count: U8
     result_count: U8
-    registers: Annotated[list[U16], 20]  # Sources, then results. Scalars come first, then vectors, then `exec`.
+    registers: Annotated[list[U16], 24]  # Sources, then results. Scalars come first, then vectors, then `exec`.
 
 
 class Timings(Struct):
@@ -227,6 +231,7 @@ class Resident(Struct):
 class Simd(Struct):
     time: I64  # Every cycle before this has been counted.
     wake: I64
+    matrix_free: I64  # When its matrix unit can start another product.
     count: I64
     registers: I64  # In use.
     slots: I64  # A bit for each that has a wave.
@@ -399,6 +404,7 @@ class Model(Struct):
     tlb_entries: I64
     tlb_miss_cycles: I64
     issue_cycles: Annotated[list[I64], len(Issue)]
+    matrix_cycles: I64
     levels: Annotated[list[Rate], LEVELS]
     fixed_units: Annotated[list[Rate], len(FixedUnit)]
     cache_count: I64

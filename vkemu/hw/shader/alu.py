@@ -74,6 +74,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "f2u": _saturating(signed=False),
     "f2h": maths.float_to_half,
     "h2f": maths.half_to_float,
+    "pack_halves": lambda a, b: a & 0xFFFF | b << 16,
     "f2d": lambda a: a.to(F64),
     "d2f": lambda a: a.to(F32),
     "count_bits": _intrinsic("ctpop"),

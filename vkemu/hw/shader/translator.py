@@ -18,6 +18,7 @@ from vkemu.hw.records.shader_core import ShaderCore, Wave
 from vkemu.hw.shader.alu import OPERATIONS
 from vkemu.hw.shader.lane_instructions import KINDS, LaneInstructions
 from vkemu.hw.shader.liveness import live_registers
+from vkemu.hw.shader.matrix_instructions import MatrixInstructions
 from vkemu.hw.shader.memory_instructions import MemoryInstructions
 from vkemu.hw.shader.ray_instructions import traverse
 from vkemu.hw.spec.binary import EXEC, File, Instruction, Operand, Program
@@ -51,6 +52,7 @@ class Translator:
         exec_changes = any(EXEC in each.destinations for each in instructions)
         self.lanes = LaneInstructions(routine, self.core, self.exec, exec_changes=exec_changes)
         self.memory = MemoryInstructions(routine, self.core, self.exec, program.constants)
+        self.matrices = MatrixInstructions(routine)
 
         self.resumes = [index + 1 for index, each in enumerate(instructions) if each.opcode.name in _SUSPENDING]
         self.live = live_registers(instructions) if self.resumes else []
@@ -191,6 +193,8 @@ class Translator:
             with self.probes.access(instruction, [], self.exec.get()) if self.probes else nullcontext():
                 record = self._read(instruction.sources[0])
                 results = [traverse(self.routine, self.core, instruction, record, self.exec.get(), self.spent)]
+        elif hasattr(self.matrices, name):
+            results = getattr(self.matrices, name)(*(self._read(each, WAVE_LANES) for each in instruction.sources))
         elif name == "merge":
             results = [
                 self.exec.get().view(BOOL).select(*map(self._read, instruction.sources + instruction.destinations))

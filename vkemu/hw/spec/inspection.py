@@ -18,7 +18,7 @@ from vkemu.hw.spec.stages import Stage
 from vkemu.hw.spec.viewing import to_rgba8
 from vkemu.hw.spec.wave_log import WaveChoice, WaveLog
 
-STALL_REASONS = "dependency", "memory", "texture", "shared", "barrier", "input", "traversal", "pipe"
+STALL_REASONS = "dependency", "memory", "texture", "shared", "barrier", "input", "traversal", "matrix", "pipe"
 
 
 class InspectionRequest(NamedTuple):

@@ -20,7 +20,7 @@ from vkemu.hw.spec.opcode import Lanes, Opcode, Pipe, spell_out
 OPCODES: dict[str, Opcode] = {}
 BY_NUMBER: dict[int, Opcode] = {}
 _LATENCIES = {Pipe.TRANSCENDENTAL: 10, Pipe.WIDE: 20, Pipe.SHARED: 20, Pipe.MEMORY: 40, Pipe.TEXTURE: 120}
-_LATENCIES[Pipe.TRAVERSAL] = _LATENCIES[Pipe.MEMORY]
+_LATENCIES |= {Pipe.TRAVERSAL: _LATENCIES[Pipe.MEMORY], Pipe.MATRIX: 32}
 _WIDE_BIT = 0x100
 
 
@@ -224,4 +224,9 @@ _declare(0xA5, "store_payload", "uu>", Pipe.ALU, "write b to payload register a"
 
 _declare(0xB0, "load_record", "uu>u", Pipe.SHARED, "read slot b of record a", immediates=names.SIDES, **_VECTOR)
 _declare(0xB1, "store_record", "uuu>", Pipe.SHARED, "write c to slot b of output record a", effect=True)
+
+_declare(0xC0, "matrix_mad", "uuuuuuuuffffffff>ffffffff", Pipe.MATRIX,
+         "the 16x16 halves in a to d, times those in e to h, plus the floats in i to p", **_VECTOR)
+_declare(0xC1, "transpose_halves", "uuuu>uuuu", Pipe.CROSS_LANE, "transpose the 16x16 halves in a to d", **_VECTOR)
+_alu(0xC2, "pack_halves", "uu>u", "the low 16 bits of a, and above them those of b", lambda a, b: a & 0xFFFF | b << 16)
 # fmt: on

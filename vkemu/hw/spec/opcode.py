@@ -19,6 +19,7 @@ class Pipe(Enum):
     SHARED = "shared"
     TEXTURE = "texture"
     TRAVERSAL = "traversal"
+    MATRIX = "matrix"
     CONTROL = "control"
     BRANCH = "branch"
 

@@ -129,6 +129,7 @@ class Profile:
     alu_cycles: int = _parameter("core.alu_cycles", 1, 256)
     transcendental_cycles: int = _parameter("core.transcendental_cycles", 1, 256)
     wide_cycles: int = _parameter("core.wide_cycles", 1, 256)
+    matrix_cycles: int = _parameter("core.matrix_cycles", 1, 4096)
     dependencies: str = _choice("core.dependencies", Dependencies)
     shared_latency: int = _cycles("core.shared_latency")
     texture_latency: int = _cycles("core.texture_latency")

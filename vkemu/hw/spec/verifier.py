@@ -12,6 +12,7 @@ from vkemu.hw.spec.stages import RAY_STAGES, TRACING_STAGES, WORKGROUP_STAGES
 
 _STAGES: dict[str, Collection[Stage]] = {"discard": {Stage.FRAGMENT}, "barrier": WORKGROUP_STAGES}
 _STAGES |= dict.fromkeys(("load_record", "store_record"), RECORD_STAGES)
+_STAGES |= dict.fromkeys(("matrix_mad", "transpose_halves"), (Stage.COMPUTE,))
 _RAY_INSTRUCTIONS = "call", "load_ray", "store_ray", "load_payload", "store_payload"
 _OTHER_CALLS = (Stage.INTERSECTION, Stage.ANY_HIT), (Stage.CALLABLE, Stage.CALLABLE)
 

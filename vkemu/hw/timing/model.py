@@ -19,6 +19,7 @@ from vkemu.hw.records.timing import (
     RATE_BITS,
     Core,
     CoreUnit,
+    Issue,
     Model,
     Resident,
     Simd,
@@ -125,11 +126,17 @@ class TimingModel:
             "regions_per_core",
             "tlb_entries",
             "tlb_miss_cycles",
+            "matrix_cycles",
         ):
             model[name] = getattr(profile, name)
         model["shared_bytes"], model["is_tiled"] = profile.core_shared_bytes, profile.tiled
         model["has_scoreboard"] = profile.dependencies == "scoreboard"
-        model["issue_cycles"] = 1, profile.alu_cycles, profile.transcendental_cycles, profile.wide_cycles, 1, 1, 1, 1
+        model["issue_cycles"] = 1
+        model["issue_cycles"][Issue.ALU : Issue.ACCESS] = (
+            profile.alu_cycles,
+            profile.transcendental_cycles,
+            profile.wide_cycles,
+        )
         rates = profile.vertex_rate, profile.set_up_rate, profile.raster_rate, profile.blend_rate
         model["fixed_units"] = list(map(_rate, rates))
         shared = profile.color_cache, profile.depth_cache, profile.l2_cache, profile.last_cache

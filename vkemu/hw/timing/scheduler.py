@@ -85,15 +85,21 @@ def _ready_time(model: Model, wave: Resident, earliest: int) -> int:
 
 
 @kernel
-def _enqueue(model: Model, simd: Simd, slot: int, earliest: int) -> None:
-    ready, place = _ready_time(model, at(simd.waves[slot], Resident), earliest), simd.tail
-    if ready == _UNKNOWN:
-        simd.asleep |= 1 << slot
-        return
+def _join_queue(simd: Simd, slot: int, ready: int) -> None:
+    place = simd.tail
     while place > simd.head and simd.queue[place - 1 & _LAST_SLOT] >> _SLOT_BITS + STALL_BITS > ready >> STALL_BITS:
         simd.queue[place & _LAST_SLOT] = simd.queue[place - 1 & _LAST_SLOT]
         place -= 1
     simd.queue[place & _LAST_SLOT], simd.tail = ready << _SLOT_BITS | slot, simd.tail + 1
+
+
+@kernel
+def _enqueue(model: Model, simd: Simd, slot: int, earliest: int) -> None:
+    ready = _ready_time(model, at(simd.waves[slot], Resident), earliest)
+    if ready == _UNKNOWN:
+        simd.asleep |= 1 << slot
+    else:
+        _join_queue(simd, slot, ready)
 
 
 def start_wave(model: Model, simd: Simd, slot: int, earliest: int) -> int:
@@ -171,6 +177,10 @@ def _issue(model: Model, core: Core, simd: Simd, slot: int, ready: int) -> None:
     result = time + max(step.latency, cycles) << STALL_BITS
     if _is_access(step):
         result = _access(model, core, wave, step, time)
+    elif step.issue == Issue.MATRIX.value:
+        simd.matrix_free = time + model.matrix_cycles
+        result = max(time + step.latency, simd.matrix_free) << STALL_BITS | Reason.MATRIX.value
+        counters.matrix_operations += 1
     for index in range(step.source_count, step.source_count + step.result_count):
         wave.ready[step.registers[index]] = result
     counters.scheduler_issued_waves += 1
@@ -195,7 +205,7 @@ def next_in_line(simd: Simd) -> tuple[int, int, int]:
 
 @kernel
 def take_turn(model: Model, core: Core, simd: Simd, horizon: int) -> bool:
-    """Issue from the wave that is next in line, or retire it. Returns False if the horizon comes first."""
+    """The wave that is next in line issues, retires, or queues for the matrix unit. False if the horizon is first."""
     (slot, ready, reason), time = next_in_line(simd), simd.time
     start, wave = max(ready, time), at(simd.waves[slot], Resident)
     if start >= horizon:
@@ -205,6 +215,8 @@ def take_turn(model: Model, core: Core, simd: Simd, horizon: int) -> bool:
     simd.time, simd.head = start, simd.head + 1
     if wave.is_leaving:
         _retire(model, core, simd, slot)
+    elif start < simd.matrix_free and at(wave.step, Step).issue == Issue.MATRIX.value:
+        _join_queue(simd, slot, simd.matrix_free << STALL_BITS | Reason.MATRIX.value)
     else:
         _issue(model, core, simd, slot, ready)
     return True

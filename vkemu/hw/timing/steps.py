@@ -13,7 +13,7 @@ from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, WAVE_LANES
 from vkemu.hw.spec.opcode import Pipe
 
 _MEMORY_PIPES = Pipe.MEMORY, Pipe.TEXTURE, Pipe.SHARED, Pipe.TRAVERSAL
-_SLOW_ISSUES = {Pipe.TRANSCENDENTAL: Issue.TRANSCENDENTAL, Pipe.WIDE: Issue.WIDE}
+_PIPE_ISSUES = {Pipe.TRANSCENDENTAL: Issue.TRANSCENDENTAL, Pipe.WIDE: Issue.WIDE, Pipe.MATRIX: Issue.MATRIX}
 _USES = {
     "load_buffer": Use.LOAD,
     "load_global": Use.LOAD,
@@ -42,7 +42,7 @@ def _issue_of(instruction: Instruction) -> Issue:
         return Issue.ACCESS
     if name in ("wait", "barrier", "call"):
         return Issue[name.upper()]
-    return _SLOW_ISSUES.get(pipe, Issue.ALU) if _is_vector(instruction) else Issue.SCALAR
+    return _PIPE_ISSUES.get(pipe, Issue.ALU) if _is_vector(instruction) else Issue.SCALAR
 
 
 def _use_of(instruction: Instruction, *, has_rays: bool) -> Use:

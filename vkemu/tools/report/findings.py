@@ -19,6 +19,7 @@ _WAITS = {
     "stall.dependency": "the results of their own arithmetic",
     "stall.barrier": "the rest of their workgroups",
     "stall.traversal": "rays",
+    "stall.matrix": "the matrix unit",
     "stall.input": "vertices and attachments",
 }
 
@@ -40,6 +41,7 @@ def busy_cycles(counts: Counter[str], gpu: Profile) -> dict[str, float]:
     issue_slots = gpu.cores * gpu.simds_per_core
     return {
         "shader issue": (counts["scheduler.issued_waves"] + counts["stall.pipe"]) / issue_slots,
+        "matrix units": counts["matrix.operations"] * gpu.matrix_cycles / issue_slots,
         "texture units": counts["texture.wave_samples"] * WAVE_LANES / (gpu.texture_rate * gpu.cores),
         "traversal units": total("ray", "box_nodes", "instances", "triangles", "boxes") / (gpu.ray_rate * gpu.cores),
         "vertex fetch": counts["geometry.vertices_shaded"] / gpu.vertex_rate,

@@ -3,7 +3,7 @@
   const REASONS = {
     "issue": COLORS.vertex, "stall.pipe": "#2f7f5b", "stall.dependency": COLORS.invalidate, "stall.memory": COLORS.flush,
     "stall.texture": COLORS.pixel, "stall.shared": COLORS.transfer, "stall.barrier": COLORS.bubble, "stall.input": COLORS.pass,
-    "stall.traversal": COLORS.compute,
+    "stall.traversal": COLORS.compute, "stall.matrix": COLORS.drain,
   };
   const MOST_LINES = 6000, names = Object.keys(REASONS);
   const add = (totals, cycles) => names.forEach((name) => (totals[name] = (totals[name] ?? 0) + (cycles[name] ?? 0)));
