@@ -21,7 +21,7 @@ VULKAN_ENUMS = (
     "BorderColor ComponentSwizzle DynamicState ImageViewType LogicOp PipelineBindPoint PolygonMode QueryType "
     "SamplerReductionMode SharingMode StencilOp "
     "AccelerationStructureTypeKHR CopyAccelerationStructureModeKHR FragmentShadingRateCombinerOpKHR "
-    "TessellationDomainOrigin"
+    "TessellationDomainOrigin ComponentTypeKHR ScopeKHR"
 )
 VULKAN_FLAGS = {
     "Access": "VkAccessFlagBits2",

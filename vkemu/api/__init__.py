@@ -4,6 +4,7 @@ from vkemu.api.acceleration_structure import AccelerationStructure, Instance
 from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier, Visibility
 from vkemu.api.binding_table import ShaderBindingTable
 from vkemu.api.buffer import Buffer, BufferRange, BufferView
+from vkemu.api.capabilities import CooperativeMatrixProperties
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptor_layouts import DescriptorBinding, DescriptorSetLayout, PipelineLayout
 from vkemu.api.descriptors import DescriptorSet
@@ -77,6 +78,7 @@ from vkemu.umd.vk import (
     ColorComponent,
     CompareOp,
     ComponentSwizzle,
+    ComponentType,
     CopyAccelerationStructureMode,
     CullMode,
     DescriptorBindingFlag,
@@ -109,6 +111,7 @@ from vkemu.umd.vk import (
     SamplerAddressMode,
     SamplerMipmapMode,
     SamplerReductionMode,
+    Scope,
     ShaderStage,
     SharingMode,
     StencilFace,
@@ -144,7 +147,9 @@ __all__ = [
     "CommandBuffer",
     "CompareOp",
     "ComponentSwizzle",
+    "ComponentType",
     "ComputePipeline",
+    "CooperativeMatrixProperties",
     "CopyAccelerationStructureMode",
     "CullMode",
     "DeadlockError",
@@ -235,6 +240,7 @@ __all__ = [
     "SamplerAddressMode",
     "SamplerMipmapMode",
     "SamplerReductionMode",
+    "Scope",
     "Semaphore",
     "ShaderBindingTable",
     "ShaderGroup",

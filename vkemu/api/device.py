@@ -175,6 +175,11 @@ class Device(ResourceFactory, GraphicsFactory, RayFactory, SwapchainFactory, Syn
         return capabilities.device_extensions(self.gpu._profile)
 
     @property
+    def cooperative_matrix_properties(self) -> tuple[capabilities.CooperativeMatrixProperties, ...]:
+        """The shapes and types of the products that shaders can ask of the matrix unit."""
+        return capabilities.cooperative_matrix_properties(self.gpu._profile)
+
+    @property
     def timestamp_period(self) -> float:
         """The nanoseconds in one tick of a timestamp query."""
         return 1000 / self.gpu._profile.clock_mhz

@@ -77,6 +77,13 @@ def get_queue_families(physical: PhysicalDevice, count: Pointer, out: Pointer) -
     enumerate_into(count, out, _queue_families(physical))
 
 
+@entry_point("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR")
+def get_cooperative_matrix_properties(physical: PhysicalDevice, count: Pointer, out: Pointer) -> int:
+    names = "MSize", "NSize", "KSize", "AType", "BType", "CType", "ResultType", "saturatingAccumulation", "scope"
+    shapes = capabilities.cooperative_matrix_properties(physical.profile)
+    return enumerate_into(count, out, [dict(zip(names, each, strict=True)) for each in shapes])
+
+
 @entry_point("vkGetPhysicalDeviceMemoryProperties", "vkGetPhysicalDeviceMemoryProperties2")
 def get_memory_properties(physical: PhysicalDevice, out: Pointer) -> None:
     types, heaps = capabilities.memory_types(physical.profile), capabilities.memory_heaps(physical.profile)

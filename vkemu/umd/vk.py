@@ -105,6 +105,20 @@ class ComponentSwizzle(IntEnum):
     A = 6
 
 
+class ComponentType(IntEnum):
+    FLOAT16 = 0
+    FLOAT32 = 1
+    FLOAT64 = 2
+    SINT8 = 3
+    SINT16 = 4
+    SINT32 = 5
+    SINT64 = 6
+    UINT8 = 7
+    UINT16 = 8
+    UINT32 = 9
+    UINT64 = 10
+
+
 class CopyAccelerationStructureMode(IntEnum):
     CLONE = 0
     COMPACT = 1
@@ -440,6 +454,13 @@ class SamplerReductionMode(IntEnum):
     WEIGHTED_AVERAGE = 0
     MIN = 1
     MAX = 2
+
+
+class Scope(IntEnum):
+    DEVICE = 1
+    WORKGROUP = 2
+    SUBGROUP = 3
+    QUEUE_FAMILY = 5
 
 
 class SharingMode(IntEnum):

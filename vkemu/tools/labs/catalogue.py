@@ -21,7 +21,7 @@ AREAS = {
     "Bandwidth": "load-store subpasses msaa compression early-z",
     "Moving a cost": "bindless gpu-driven shader-cache",
     "Memory": "transfers copy-overlap oversubscription",
-    "Shader core": "coalescing transpose occupancy divergence ray-coherence",
+    "Shader core": "coalescing transpose matmul occupancy divergence ray-coherence",
 }
 PROGRAM = "__init__.py"
 _copies = itertools.count()

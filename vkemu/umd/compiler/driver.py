@@ -13,6 +13,7 @@ from vkemu.umd.compiler.machine import Code
 from vkemu.umd.compiler.passes.allocate_registers import allocate_registers
 from vkemu.umd.compiler.passes.apply_layout import apply_layout
 from vkemu.umd.compiler.passes.build_ssa import build_ssa
+from vkemu.umd.compiler.passes.cancel_packing import cancel_packing
 from vkemu.umd.compiler.passes.find_divergence import find_divergence
 from vkemu.umd.compiler.passes.fold_constants import fold_constants
 from vkemu.umd.compiler.passes.fuse_multiply_add import fuse_multiply_add
@@ -28,7 +29,7 @@ from vkemu.umd.compiler.passes.spill import RESERVED, spill
 
 # These say whether they changed anything, and repeat until none does.
 SIMPLIFICATIONS = (fold_constants, remove_dead_code, simplify_branches, share_values)
-OPTIMISATIONS = (fuse_multiply_add, remove_dead_code, schedule)
+OPTIMISATIONS = (fuse_multiply_add, cancel_packing, remove_dead_code, schedule)
 ANALYSES = (find_divergence, hold_loop_values)
 MACHINE_PASSES = (lower_control_flow, spill, allocate_registers, insert_waits)
 PASS_NAMES = (

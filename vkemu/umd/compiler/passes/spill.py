@@ -18,7 +18,7 @@ from vkemu.umd.compiler.ir import Constant, Shader, Value
 from vkemu.umd.compiler.machine import Code, Label, Location, MachineInstruction
 from vkemu.umd.compiler.passes.lifetimes import Lifetime, assign_places, file_of
 
-RESERVED = 8  # For the operands of one instruction, if all of them are spilled.
+RESERVED = 8  # For the operands of one instruction, if all of them are spilled. A few instructions need more.
 
 
 def spill(shader: Shader, code: Code, lifetimes: Mapping[Value, Lifetime], limits: Mapping[File, int]) -> Code:
@@ -27,7 +27,7 @@ def spill(shader: Shader, code: Code, lifetimes: Mapping[Value, Lifetime], limit
     for file, limit in limits.items():
         own = {value: lifetime for value, lifetime in lifetimes.items() if file_of(value) is file}
         if _choose_victims(own, limit):
-            victims |= _choose_victims(own, limit - RESERVED)
+            victims |= _choose_victims(own, limit - max(RESERVED, _most_operands(code, own)))
     if not victims:
         return code
     slots = {value: Constant(shader.scratch_words + place) for value, place in assign_places(victims).items()}
@@ -35,6 +35,11 @@ def spill(shader: Shader, code: Code, lifetimes: Mapping[Value, Lifetime], limit
     if shader.scratch_words > MAX_SCRATCH_WORDS:
         raise UnsupportedError(f"more than {4 * MAX_SCRATCH_WORDS} bytes of private arrays and spills in an invocation")
     return [each for item in code for each in ([item] if isinstance(item, Label) else _rewrite(item, slots))]
+
+
+def _most_operands(code: Code, among: Mapping[Value, Lifetime]) -> int:
+    sides = (side for item in code if not isinstance(item, Label) for side in (item.sources, item.results))
+    return max(len(among.keys() & side) for side in sides)
 
 
 def _choose_victims(lifetimes: dict[Value, Lifetime], capacity: int) -> dict[Value, Lifetime]:

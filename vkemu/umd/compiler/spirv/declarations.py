@@ -8,6 +8,7 @@ from vkemu.errors import InputError, UnsupportedError
 from vkemu.hw.spec.binary import Stage
 from vkemu.umd.compiler.builder import Pair, Scalar, from_words
 from vkemu.umd.compiler.ir import TRUE, ZERO
+from vkemu.umd.compiler.spirv.cooperative_matrices import matrix_type
 from vkemu.umd.compiler.spirv.instructions import translate_instruction
 from vkemu.umd.compiler.spirv.module import Op, enumerant
 from vkemu.umd.compiler.spirv.types import MAX_SCALARS, Data, ImageTraits, Type
@@ -71,6 +72,8 @@ def _make_type(values: Values, op: Op) -> Type:
             if not 2 <= operands[1] <= 4 or element.depth != (1 if name == "Vector" else 2) or not element.size:
                 raise ValueError(f"there is no {name.lower()} of {operands[1]} {element}")
             return Type(name.lower(), (element,), operands[1])
+        case "CooperativeMatrixKHR":
+            return matrix_type(values, op)
         case "Array" | "RuntimeArray":
             length = values.constant(operands[1]) if op.name == "TypeArray" else 0
             return Type("array", (values.type(operands[0]),), length, decorations=decorations)
@@ -116,7 +119,7 @@ def _make_constant(values: Values, op: Op, given: float | bytes | None) -> list[
             return [TRUE if chosen else ZERO]
         case "ConstantComposite":
             values.builder.spend(sum(len(values.data(id).scalars) for id in op.operands) // 32)
-            return [scalar for id in op.operands for scalar in values.data(id).scalars]
+            return type.assembled([scalar for id in op.operands for scalar in values.data(id).scalars])
         case "ConstantNull" | "Undef":
             return type.zeros()
     raise UnsupportedError(f"Op{op.name}")

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar
-from vkemu.umd.compiler.spirv import accesses, computations, images, integer_dot, ray_queries, ray_tracing, subgroups
+from vkemu.umd.compiler.spirv import (
+    accesses,
+    computations,
+    cooperative_matrices,
+    images,
+    integer_dot,
+    ray_queries,
+    ray_tracing,
+    subgroups,
+)
 from vkemu.umd.compiler.spirv.built_ins import is_helper
 from vkemu.umd.compiler.spirv.module import Op
 from vkemu.umd.compiler.spirv.types import Data
@@ -23,7 +32,7 @@ def translate_instruction(values: Values, op: Op) -> None:
 def _concatenate(values: Values, op: Op) -> list[Scalar]:
     parts = [values.data(id) for id in op.operands]
     values.builder.spend(sum(len(part.scalars) for part in parts) // 16)
-    return [scalar for part in parts for scalar in part.scalars]
+    return values.type(op.type).assembled([scalar for part in parts for scalar in part.scalars])
 
 
 def _copy(values: Values, op: Op) -> None:
@@ -90,6 +99,7 @@ def _demote(values: Values, op: Op) -> None:
 _HANDLERS: dict[str, Handler] = {
     **accesses.HANDLERS,
     **computations.HANDLERS,
+    **cooperative_matrices.HANDLERS,
     **images.HANDLERS,
     **integer_dot.HANDLERS,
     **ray_queries.HANDLERS,

@@ -18,7 +18,8 @@ from vkemu.umd.compiler.ir import ZERO
 
 Decorations = Mapping[str, tuple[int, ...]]
 NUMBERS = ("int", "uint", "float")
-COMPOSITES = ("vector", "matrix", "array", "struct")
+COOPERATIVE = "cooperative matrix"  # Its constituents are the elements that one lane has.
+COMPOSITES = ("vector", "matrix", COOPERATIVE, "array", "struct")
 MAX_SCALARS = 1 << 16
 
 
@@ -51,6 +52,7 @@ class Type:
     member_decorations: tuple[Decorations, ...] = ()
     storage: str = ""  # Of a pointer.
     image: ImageTraits | None = None
+    use: str = ""  # Of a cooperative matrix: A, B or accumulator.
     size: int = field(init=False)  # In scalars. An image or a sampler is one, its handle, and so is a pointer.
     words: int = field(init=False)
     depth: int = field(init=False)
@@ -83,7 +85,7 @@ class Type:
     @cached_property
     def scalar(self) -> Type:
         """What a vector or a matrix is made of; any other type itself."""
-        return self.element.scalar if self.kind in ("vector", "matrix") else self
+        return self.element.scalar if self.kind in ("vector", "matrix", COOPERATIVE) else self
 
     @cached_property
     def leaves(self) -> list[Type]:
@@ -116,6 +118,10 @@ class Type:
             return round_up(self.tight_offsets[-1], self.alignment)
         return self.length * self.element.tight_bytes if self.kind in COMPOSITES else self.size * self.bits // 8
 
+    def assembled(self, parts: list[Scalar]) -> list[Scalar]:
+        """From its constituents' scalars. A cooperative matrix is made from one, which fills it."""
+        return parts * self.length if self.kind == COOPERATIVE else parts
+
     def zeros(self) -> list[Scalar]:
         return [Pair(ZERO, ZERO) if leaf.is_wide else ZERO for leaf in self.leaves]
 
@@ -136,6 +142,8 @@ class Type:
     def __str__(self) -> str:
         if self.kind in ("vector", "matrix", "array"):
             return f"{self.kind} of {self.length} {self.element}"
+        if self.kind == COOPERATIVE:
+            return f"{self.kind} of {self.element}"
         return self.kind + (str(self.bits) if self.kind in NUMBERS else "")
 
 
