@@ -31,6 +31,7 @@ NEED_A_DISPLAY = {  # vkcube, vulkaninfo and programs/frames.c have one.
     "vkGetPhysicalDeviceXcbPresentationSupportKHR",
     "vkGetPhysicalDeviceXlibPresentationSupportKHR",
 }
+NEWER_THAN_THE_HEADERS = {"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"}  # programs/matrices.py calls it.
 
 
 def need_headers():
@@ -75,7 +76,7 @@ def test_the_scenarios_enter_every_entry_point(outcomes):
     for name in process.MODULES:
         importlib.import_module(f"vkemu.icd.{name}")
     entered = set().union(*(each.entered for each in outcomes["desktop"].values()))
-    assert dispatch.FUNCTIONS.keys() - entered == NEED_A_DISPLAY
+    assert dispatch.FUNCTIONS.keys() - entered - NEWER_THAN_THE_HEADERS == NEED_A_DISPLAY
 
 
 def test_a_c_program_s_threads_work_and_wait_for_each_other(tmp_path):

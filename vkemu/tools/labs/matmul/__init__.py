@@ -50,8 +50,8 @@ def run(bench: Bench) -> Findings:
 
         naive, tiled, single, blocked = (table[gpu, name] for name in VARIANTS)
         conclusions += [
-            f"On {gpu}, the tiled shader takes {change(tiled['cycles'], naive['cycles'])} cycles compared with the "
-            f"naive one, and the matrix unit {change(single['cycles'], tiled['cycles'])} cycles compared with the tiled.",
+            f"On {gpu}, compared with the tiled shader, the naive one takes {change(naive['cycles'], tiled['cycles'])} "
+            f"cycles, and the matrix unit {change(single['cycles'], tiled['cycles'])} cycles.",
             f"On {gpu}, with 2x2 tiles in each wave rather than one, the matrix unit's shader loads "
             f"{change(blocked['sectors loaded'], single['sectors loaded'])} sectors, and takes "
             f"{change(blocked['cycles'], single['cycles'])} cycles.",

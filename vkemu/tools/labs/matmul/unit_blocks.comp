@@ -8,7 +8,8 @@
 // Each wave works out 2x2 tiles, so it uses each tile that it loads twice.
 void main() {
     uint x = 32 * gl_WorkGroupID.x, y = 32 * gl_WorkGroupID.y;
-    Sums sums[4] = Sums[](Sums(0), Sums(0), Sums(0), Sums(0));
+    Sums sums[4];
+    sums[0] = sums[1] = sums[2] = sums[3] = Sums(0);
     for (uint k = 0; k < SIDE; k += 16) {
         Left upper = left(y, k), lower = left(y + 16, k);
         Right first = right(k, x), second = right(k, x + 16);

@@ -1,4 +1,4 @@
-"""SPV_KHR_cooperative_matrix. A lane's value is its fragment, as `hw.spec.matrices` lays that out, with halves unpacked.
+"""SPV_KHR_cooperative_matrix. A lane's value is its fragment, as in `hw.spec.matrices`, but with halves unpacked.
 
 The layout is the same for both widths, so whatever works element by element needs nothing from here.
 """
