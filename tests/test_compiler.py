@@ -244,8 +244,9 @@ def test_a_picture_is_the_same_with_few_registers_and_without_optimisation():
 
 
 def test_a_missing_capability_is_named(renderer, glsl):
-    source = "layout(location = 0) out vec4 o; void main() { o = vec4(gl_ViewportIndex); }"
-    with pytest.raises(vk.UnsupportedError, match="MultiViewport"):
+    source = "#extension GL_EXT_fragment_shader_barycentric : require\n"
+    source += "layout(location = 0) out vec3 o; void main() { o = gl_BaryCoordEXT; }"
+    with pytest.raises(vk.UnsupportedError, match="FragmentBarycentric"):
         shade(renderer, glsl("frag", source))
 
 

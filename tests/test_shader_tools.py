@@ -71,13 +71,13 @@ def test_compile_goes_on_after_a_failure(squares):
     squares.with_name("bad.frag").write_text("#version 450\n\nvoid main() { nothing(); }")
     squares.with_name("cut.spv").write_bytes(spirv("lit.frag").read_bytes()[:1000])
     squares.with_name("other.geom").write_text(
-        "#version 450\nlayout(points) in; layout(points, max_vertices = 1) out; void main() {}"
+        "#version 450\nlayout(points) in; layout(points, max_vertices = 1) out; void main() { EmitStreamVertex(1); }"
     )
     result = run_cli("compile", "bad.frag", "cut.spv", "other.geom", squares.name, cwd=squares.parent)
     patterns = [
         r"ERROR bad.frag: bad.frag:3: 'nothing'",
         r"ERROR cut.spv: bad SPIR-V at word \d+",
-        "UNSUPPORTED .*Geometry",
+        "UNSUPPORTED .*streams other than 0",
         "PASS",
     ]
     assert (

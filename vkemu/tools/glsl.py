@@ -29,7 +29,7 @@ _SPIRV_OF_VULKAN = {
     "vulkan1.2": "1.5",
     "vulkan1.3": "1.6",
 }
-_NEEDED_VERSIONS = {"GL_EXT_ray_": "1.4", "GL_KHR_shader_subgroup": "1.3"}
+_NEEDED_VERSIONS = {"GL_EXT_ray_": "1.4", "GL_EXT_mesh_shader": "1.4", "GL_KHR_shader_subgroup": "1.3"}
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]', re.MULTILINE)
 _OF_THE_SOURCE = re.compile(
     r'^ *Op(?:Source|SourceContinued|Line|NoLine)\b[^"\n]*(?:"(?:[^"\\]|\\.)*+")?\n', re.M | re.S
@@ -45,7 +45,7 @@ def spirv_version(environment: str) -> str:
 
 
 def default_environment(text: str, otherwise: str) -> str:
-    """The ray tracing extensions need SPIR-V 1.4, and those for subgroups 1.3."""
+    """The extensions for ray tracing and mesh shaders need SPIR-V 1.4, and those for subgroups 1.3."""
     needs = [version for name, version in _NEEDED_VERSIONS.items() if re.search(rf"#\s*extension\s+{name}", text)]
     return f"spv{max(needs)}" if needs and spirv_version(otherwise) < max(needs) else otherwise
 

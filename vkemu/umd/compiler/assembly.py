@@ -9,14 +9,19 @@ from vkemu.errors import InputError
 from vkemu.hw.spec.binary import EXEC, REGISTERS_PER_FILE, File, Instruction, Operand, Stage
 from vkemu.hw.spec.isa import OPCODES
 from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS
+from vkemu.hw.spec.shader_stages import RECORD_STAGES
+from vkemu.hw.spec.stages import WORKGROUP_STAGES
 from vkemu.hw.spec.verifier import problem, verify
-from vkemu.umd.compiler.emit import CompiledShader, make_program
+from vkemu.umd.compiler.emit import NAMED_SLOTS, CompiledShader, make_program
 from vkemu.umd.compiler.interface import Resource
 from vkemu.umd.compiler.ir import Shader
+from vkemu.umd.compiler.spirv.record_io import RECORD_BUILT_INS
+from vkemu.umd.compiler.stage_limits import MESH_STAGES, check_mesh_workgroup, set_modes
 from vkemu.umd.vk import DescriptorType
 
 _FLAGS = ("early_tests", "per_sample", "dual_source")
 _KINDS = ("float", "int", "uint", "integer")
+_LOCATIONS = "output", "patch_input", "patch_output", "primitive_output"
 _BYTES_PER_LINE = 32
 _SPELLINGS = {name: {text: value for value, text in opcode.immediates.items()} for name, opcode in OPCODES.items()}
 
@@ -45,10 +50,15 @@ def _directives(compiled: CompiledShader) -> Iterator[str]:
     yield f".stage {header.stage.name.lower()}"
     if interface.workgroup_size:
         yield ".workgroup_size " + " ".join(map(str, interface.workgroup_size))
+    for name, number in interface.modes.items():
+        yield f".mode {name}" + f" {number}" * (number != 1)
+    if interface.built_ins and header.stage in RECORD_STAGES:
+        yield ".built_ins " + " ".join(sorted(interface.built_ins))
     sizes = {
         "shared_bytes": header.shared_bytes,
         "scratch_words": header.scratch_words,
         "payload_words": header.payload_words,
+        "payload_bytes": interface.payload_bytes * (header.stage in MESH_STAGES),
         "push_bytes": interface.push_constant_size,
         "clip_distances": interface.clip_distances,
         "cull_distances": interface.cull_distances,
@@ -60,7 +70,8 @@ def _directives(compiled: CompiledShader) -> Iterator[str]:
     for location, kind in sorted(interface.inputs.items()):
         modes = "".join(f" {mode}" for mode in ("flat", "no_perspective") if location in getattr(interface, mode))
         yield f".input {location} {kind}{modes}"
-    yield from (f".output {location} {kind}" for location, kind in sorted(interface.outputs.items()))
+    for name in _LOCATIONS:
+        yield from (f".{name} {location} {kind}" for location, kind in sorted(getattr(interface, f"{name}s").items()))
 
 
 def assemble(text: str) -> CompiledShader:
@@ -79,13 +90,19 @@ def assemble(text: str) -> CompiledShader:
                 raise InputError(f"bad assembly at line {number}: cannot read the directive {line!r}") from None
         elif line:
             statements.append((number, line))
-    if shader.stage is Stage.COMPUTE and not shader.interface.workgroup_size:
+    if shader.stage in WORKGROUP_STAGES and not shader.interface.workgroup_size:
         shader.interface.workgroup_size = 1, 1, 1
+
+    try:
+        _check_stage(shader)
+    except ValueError as error:
+        raise InputError(f"bad assembly: {error}") from None
 
     instructions, number = [], 1
     try:
         for number, line in statements:  # noqa: B007 - the handler reports it
             instructions.append(_parse_instruction(line, labels))
+        shader.interface.built_ins |= _evident_built_ins(shader.stage, instructions)
         program = make_program(shader, instructions)
         for (number, _), instruction in zip(statements, instructions, strict=True):  # noqa: B007
             if found := problem(program, instruction):
@@ -95,6 +112,20 @@ def assemble(text: str) -> CompiledShader:
     except ValueError as error:
         raise InputError(f"bad assembly at line {number}: {error}") from None
     return CompiledShader(program, shader.interface)
+
+
+def _check_stage(shader: Shader) -> None:
+    set_modes(shader, shader.interface.modes)
+    if shader.stage in MESH_STAGES:
+        check_mesh_workgroup(shader)
+        if shader.interface.payload_bytes > shader.shared_bytes:
+            raise ValueError(".shared_bytes must include the payload")
+
+
+def _evident_built_ins(stage: Stage, instructions: list[Instruction]) -> set[str]:
+    op = "input" if stage is Stage.FRAGMENT else "export"
+    slots = {each.immediate for each in instructions if each.opcode.name == op}
+    return {name for name, slot in NAMED_SLOTS.items() if slot in slots}
 
 
 def _apply_directive(shader: Shader, name: str, *words: str) -> None:
@@ -114,6 +145,12 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
                 shader.constants += operand.value.to_bytes(4, "little")
         case "push_bytes", [size]:
             interface.push_constant_size = size
+        case "payload_bytes", [size] if size % 4 == 0:
+            interface.payload_bytes = size
+        case "mode", [] | [_] if len(words) == 1 + len(numbers):
+            interface.modes[words[0]] = int(words[1]) if numbers else 1
+        case "built_ins", [] if words and RECORD_BUILT_INS.issuperset(words):
+            interface.built_ins.update(words)
         case "clip_distances" | "cull_distances", [count]:
             setattr(interface, name, count)
             if interface.clip_distances + interface.cull_distances > MAX_DISTANCES:
@@ -123,7 +160,7 @@ def _apply_directive(shader: Shader, name: str, *words: str) -> None:
         case "binding", [group, binding, count] if words[4:] in ((), ("written",)):
             kind = DescriptorType[words[2].upper()]
             interface.resources.append(Resource(f"binding {binding}", group, binding, kind, count, "written" in words))
-        case "input" | "output", [location] if location < MAX_LOCATIONS and words[1] in _KINDS:
+        case _, [location] if name in ("input", *_LOCATIONS) and location < MAX_LOCATIONS and words[1] in _KINDS:
             getattr(interface, f"{name}s")[location] = words[1]
             for word in words[2:]:
                 {"flat": interface.flat, "no_perspective": interface.no_perspective}[word].add(location)

@@ -6,7 +6,7 @@ recipe serves both widths.
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
@@ -70,10 +70,13 @@ class Builder:
         self.block = block
         self.shader.blocks.append(block)
 
-    @contextmanager
-    def at_entry(self) -> Iterator[None]:
+    def at_entry(self) -> AbstractContextManager[None]:
         """Emit into the first block for a while, where values are available everywhere."""
-        current, self.block = self.block, self.shader.blocks[0]
+        return self.at_end_of(self.shader.blocks[0])
+
+    @contextmanager
+    def at_end_of(self, block: Block) -> Iterator[None]:
+        current, self.block = self.block, block
         yield
         self.block = current
 

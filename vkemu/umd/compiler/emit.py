@@ -13,6 +13,11 @@ from vkemu.umd.compiler.interface import Interface
 from vkemu.umd.compiler.ir import WRITES_MEMORY, Constant, Shader, SourceLine, Value
 from vkemu.umd.compiler.machine import Code, Label, Location, MachineInstruction
 
+# The built-ins of one slot that the header or the driver must know of.
+NAMED_SLOTS = {"PointSize": Slot.POINT_SIZE, "Layer": Slot.LAYER, "ViewportIndex": Slot.VIEWPORT}
+NAMED_SLOTS["PrimitiveId"] = Slot.PRIMITIVE_ID
+_WRITES_RECORDS = Stage.TESSELLATION_CONTROL, Stage.GEOMETRY, Stage.MESH
+
 
 @dataclass(frozen=True)
 class CompiledShader:
@@ -64,6 +69,9 @@ def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program
     names, interface = {each.opcode.name for each in instructions}, shader.interface
     read, written = ({each.immediate for each in instructions if each.opcode.name == op} for op in ("input", "export"))
     read = read if shader.stage is Stage.FRAGMENT else set()
+    if shader.stage in _WRITES_RECORDS:  # Their slots are operands, which need not be constants.
+        written = {4 * location for location in interface.outputs}
+        written |= {slot for name, slot in NAMED_SLOTS.items() if name in interface.built_ins}
     locations = mask(slot // 4 for slot in read if slot < Slot.POSITION)
     varyings = Varyings(
         locations=locations,
@@ -76,6 +84,7 @@ def make_program(shader: Shader, instructions: Sequence[Instruction]) -> Program
         centroid=reads(Slot.CENTROID, 2),
         sample_mask=reads(Slot.SAMPLE_MASK),
         layer=reads(Slot.LAYER),
+        identity=reads(Slot.PRIMITIVE_ID) or reads(Slot.VIEWPORT),
     )
     header = ShaderHeader(
         stage=shader.stage,

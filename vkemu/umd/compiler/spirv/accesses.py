@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from vkemu.errors import UnsupportedError
-from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.immediates import Atomic
+from vkemu.hw.spec.stages import WORKGROUP_STAGES
 from vkemu.umd.compiler.builder import Scalar, words
 from vkemu.umd.compiler.spirv.copies import copy
 from vkemu.umd.compiler.spirv.layouts import decoration
@@ -112,11 +112,14 @@ def _atomic(values: Values, op: Op) -> list[Scalar] | None:
 
 
 def _barrier(values: Values, op: Op) -> None:
-    """A wave's accesses happen in order, and a workgroup's waves share a core: smaller scopes need no fence."""
+    """A wave's accesses happen in order, and a workgroup's waves share a core: smaller scopes need no fence.
+
+    A patch's control invocations are all in one wave, so they need no barrier either.
+    """
     *execution, memory, semantics = map(values.constant, op.operands)
     if memory in _SCOPES_BEYOND_WORKGROUP and semantics:
         values.builder.emit("fence")
-    if execution == [_WORKGROUP] and values.builder.shader.stage is Stage.COMPUTE:
+    if execution == [_WORKGROUP] and values.builder.shader.stage in WORKGROUP_STAGES:
         values.builder.emit("barrier")
 
 

@@ -62,6 +62,7 @@ COMPUTED: dict[str, Callable[[Builder], list[Scalar]]] = {
     "BaseInstance": lambda b: _system(b, System.BASE_INSTANCE),
     "DrawIndex": lambda b: _system(b, System.DRAW_INDEX),
     "ViewIndex": lambda b: _system(b, System.VIEW),
+    "PatchVertices": lambda b: _system(b, System.PATCH_VERTICES),
     "DeviceIndex": lambda b: [ZERO],
     "SampleId": lambda b: _system(b, System.SAMPLE),
     "SamplePosition": lambda b: sample_position(b, *_system(b, System.SAMPLE)),

@@ -12,7 +12,7 @@ from vkemu.umd.compiler.builder import Scalar, words
 from vkemu.umd.compiler.ir import Block
 from vkemu.umd.compiler.spirv.copies import with_copies_joined
 from vkemu.umd.compiler.spirv.instructions import translate_instruction
-from vkemu.umd.compiler.spirv.module import ENDS_ANY_HIT, Function, Op
+from vkemu.umd.compiler.spirv.module import ENDS_INVOCATION, Function, Op
 from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
 from vkemu.umd.compiler.spirv.usage import MAX_CALL_DEPTH
 from vkemu.umd.compiler.spirv.values import Values
@@ -157,7 +157,7 @@ class Call:
         elif op.name in ("Kill", "TerminateInvocation"):
             translate_instruction(values, op._replace(name="DemoteToHelperInvocation"))
             builder.jump(values.end)
-        elif op.name in ENDS_ANY_HIT:
+        elif op.name in ENDS_INVOCATION:
             translate_instruction(values, op)
             builder.jump(values.end)
         else:

@@ -8,6 +8,7 @@ from vkemu.umd.compiler.spirv.arithmetic import BY_COMPONENT
 from vkemu.umd.compiler.spirv.memory import MemoryPointer
 from vkemu.umd.compiler.spirv.module import Function, Op
 from vkemu.umd.compiler.spirv.pointers import Pointer
+from vkemu.umd.compiler.spirv.records import RecordArrayPointer, RecordPointer
 from vkemu.umd.compiler.spirv.types import Type
 
 MOST_SCALARS_UNROLLED = 64
@@ -64,9 +65,9 @@ def copy(b: Builder, target: Pointer, source: Pointer) -> None:
 
 def _can_copy_in_parts(target: Pointer, source: Pointer) -> bool:
     """Two buffers may overlap, and so may two blocks of workgroup memory. Variables are the same or apart."""
+    both = target, source
     return (
-        isinstance(target, MemoryPointer)
-        and isinstance(source, MemoryPointer)
+        all(isinstance(each, (MemoryPointer, RecordPointer, RecordArrayPointer)) for each in both)
         and (target.type.kind, target.type.length) == (source.type.kind, source.type.length)
-        and not (target.layout.explicit and source.layout.explicit)
+        and not all(isinstance(each, MemoryPointer) and each.layout.explicit for each in both)
     )

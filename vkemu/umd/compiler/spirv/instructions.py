@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar
 from vkemu.umd.compiler.spirv import accesses, computations, images, integer_dot, ray_queries, ray_tracing, subgroups
+from vkemu.umd.compiler.spirv.amplification import AMPLIFYING
 from vkemu.umd.compiler.spirv.built_ins import is_helper
 from vkemu.umd.compiler.spirv.module import Op
 from vkemu.umd.compiler.spirv.types import Data
@@ -88,6 +89,7 @@ def _demote(values: Values, op: Op) -> None:
 
 
 _HANDLERS: dict[str, Handler] = {
+    **AMPLIFYING,
     **accesses.HANDLERS,
     **computations.HANDLERS,
     **images.HANDLERS,

@@ -20,9 +20,10 @@ _HEADER_WORDS = 5
 _EXTENDED = ("ExtInst", "ExtInstWithForwardRefsKHR")
 GRAMMAR = Path(__file__).with_name("grammar.json")
 ENDS_ANY_HIT = "IgnoreIntersectionKHR", "TerminateRayKHR"
+ENDS_INVOCATION = *ENDS_ANY_HIT, "EmitMeshTasksEXT"
 TERMINATORS = frozenset(
     {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Kill", "TerminateInvocation", "Unreachable"}
-).union(ENDS_ANY_HIT)
+).union(ENDS_INVOCATION)
 
 
 @cache

@@ -1,9 +1,9 @@
 """Gives each variable its storage. A global one gets it when the entry point first uses it."""
 
 from vkemu.errors import UnsupportedError
-from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.layout import round_up
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES
+from vkemu.hw.spec.stages import WORKGROUP_STAGES
 from vkemu.umd.compiler.builder import Builder
 from vkemu.umd.compiler.interface import Resource
 from vkemu.umd.compiler.ir import ZERO, Constant
@@ -13,17 +13,19 @@ from vkemu.umd.compiler.spirv.memory import DescriptorPointer, MemoryPointer
 from vkemu.umd.compiler.spirv.pointers import CellPointer, Pointer
 from vkemu.umd.compiler.spirv.stage_io import StageIo
 from vkemu.umd.compiler.spirv.types import Decorations, Type
+from vkemu.umd.compiler.stage_limits import MESH_STAGES, check_mesh_workgroup
 from vkemu.umd.vk import DescriptorType
 
 # A private variable larger than this goes to scratch memory: soon if it is indexed dynamically, else late.
 MOST_WORDS_IN_REGISTERS = {True: 16, False: 512}
+_WIDEST_ALIGNMENT = 8
 
 
 class Variables:
     def __init__(self, builder: Builder) -> None:
         self._builder, self._shader, self.io = builder, builder.shader, StageIo(builder)
         self.shared_layout = PACKED
-        self._shared_top = 0
+        self._shared_start = self._shared_top = 0
         self.scratch_top = 0  # Scratch is a stack: a call puts this back when it returns.
         self.zeroes_shared_memory = False
 
@@ -45,18 +47,32 @@ class Variables:
             return self._resource(name, storage, type, decorations)
         if storage in ("Input", "Output"):
             return self.io.allocate(storage, type, decorations)
-        if storage == "Workgroup" and self._shader.stage is Stage.COMPUTE:
+        if storage == "Workgroup" and self._shader.stage in WORKGROUP_STAGES:
             return self._shared(type)
+        if storage == "TaskPayloadWorkgroupEXT" and self._shader.stage in MESH_STAGES:
+            return self._payload(type)
         if pointer := ray_variables.allocate(self._builder, storage, type):
             return pointer
         raise UnsupportedError(f"variables in {storage} storage")
 
+    def _payload(self, type: Type) -> Pointer:
+        """It comes before all Workgroup variables. It is packed, whatever offsets the one shader or the other gives."""
+        interface = self._shader.interface
+        self._shader.shared_bytes = interface.payload_bytes = max(
+            interface.payload_bytes, round_up(PACKED.extent(type), 4)
+        )
+        check_mesh_workgroup(self._shader)
+        self._shared_start = self._shared_top = round_up(interface.payload_bytes, _WIDEST_ALIGNMENT)
+        return MemoryPointer(type, "shared", ZERO, PACKED)
+
     def _shared(self, type: Type) -> Pointer:
-        """Blocks all start at 0, and alias. Other variables follow one another."""
+        """Blocks all start at one place, and alias. Other variables follow one another."""
         self.shared_layout = layout = EXPLICIT if "Block" in type.decorations else PACKED
-        start = 0 if layout.explicit else round_up(self._shared_top, type.alignment)
+        start = self._shared_start if layout.explicit else round_up(self._shared_top, type.alignment)
         self._shared_top = max(self._shared_top, start + layout.extent(type))
         self._shader.shared_bytes = round_up(self._shared_top, 4)
+        if self._shader.stage in MESH_STAGES:
+            check_mesh_workgroup(self._shader)
         if self._shader.shared_bytes > MAX_SHARED_BYTES:
             raise UnsupportedError(f"more than {MAX_SHARED_BYTES} bytes of workgroup memory")
         return MemoryPointer(type, "shared", Constant(start), layout)
@@ -65,7 +81,8 @@ class Variables:
         """All the invocations take turns at the words allocated so far, and then meet."""
         b = self._builder
         (offset,) = b.new_variables(1)
-        b.set(offset, b.imul(built_ins.local_index(b), 4))
+        own = b.imul(built_ins.local_index(b), 4)
+        b.set(offset, b.iadd(own, self._shared_start) if self._shared_start else own)
         with b.loop(lambda: b.ult(b.get(offset), self._shader.shared_bytes)):
             b.emit("store_shared", b.get(offset), 0)
             b.set(offset, b.iadd(b.get(offset), 4 * built_ins.workgroup_lanes(b)))
