@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +30,9 @@ _SPIRV_OF_VULKAN = {
     "vulkan1.2": "1.5",
     "vulkan1.3": "1.6",
 }
+_MATRICES = "GL_KHR_cooperative_matrix"
 _NEEDED_VERSIONS = {"GL_EXT_ray_": "1.4", "GL_EXT_mesh_shader": "1.4", "GL_KHR_shader_subgroup": "1.3"}
+_NEEDED_VERSIONS[_MATRICES] = "1.3"
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]', re.MULTILINE)
 _OF_THE_SOURCE = re.compile(
     r'^ *Op(?:Source|SourceContinued|Line|NoLine)\b[^"\n]*(?:"(?:[^"\\]|\\.)*+")?\n', re.M | re.S
@@ -45,7 +48,7 @@ def spirv_version(environment: str) -> str:
 
 
 def default_environment(text: str, otherwise: str) -> str:
-    """The extensions for ray tracing and mesh shaders need SPIR-V 1.4, and those for subgroups 1.3."""
+    """The extensions for ray tracing and mesh shaders need SPIR-V 1.4, and those for subgroups and matrices 1.3."""
     needs = [version for name, version in _NEEDED_VERSIONS.items() if re.search(rf"#\s*extension\s+{name}", text)]
     return f"spv{max(needs)}" if needs and spirv_version(otherwise) < max(needs) else otherwise
 
@@ -89,7 +92,8 @@ def compile_glsl_text(
     ]
     options += ["--quiet", f"-I{origin.absolute().parent}", *["-g"] * debug]
     files = glsl_files(text, origin)
-    spirv, messages = _run("glslangValidator", options, {name: each.for_glslang for name, each in files.items()})
+    texts = {name: each.for_glslang for name, each in files.items()}
+    spirv, messages = _run("glslangValidator", options, texts, _glslang_for(texts.values()))
     if spirv is not None:
         return spirv
     first = re.search(r"^ERROR: (?:(.*?):(\d+): (?:'' : +)?)?(.*(?:\n +\S.*)*)", messages, re.MULTILINE)
@@ -101,6 +105,13 @@ def compile_glsl_text(
     if file in (main, "0"):
         raise InputError(f"{origin}:{int(line) + first_line - 1}: {problem}")
     raise InputError(f"{files[file].path if file in files else file}:{line}: {problem}")
+
+
+def _glslang_for(texts: Iterable[str]) -> str | None:
+    """Some systems' glslang is too old for cooperative matrices. `make conda-packages` puts one beside Python."""
+    if not any(_MATRICES in text for text in texts):
+        return None
+    return shutil.which("glslangValidator", path=Path(sys.prefix, "conda", "bin"))
 
 
 class GlslFile(NamedTuple):
@@ -165,9 +176,11 @@ def optimise_spirv(spirv: bytes, flags: list[str], environment: str) -> bytes:
     return optimised
 
 
-def _run(tool: str, options: list[str], files: Mapping[str, str | bytes]) -> tuple[bytes | None, str]:
+def _run(
+    tool: str, options: list[str], files: Mapping[str, str | bytes], program: str | None = None
+) -> tuple[bytes | None, str]:
     """The tool gets clean copies under plain names, so neither encodings nor paths matter. It runs on the first."""
-    program = shutil.which(tool) or (shutil.which("glslang") if tool == "glslangValidator" else None)
+    program = program or shutil.which(tool) or (shutil.which("glslang") if tool == "glslangValidator" else None)
     if program is None:
         debian, brew = _PACKAGES[tool]
         raise InputError(

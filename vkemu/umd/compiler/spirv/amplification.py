@@ -32,7 +32,7 @@ def _set_counts(stage: Stage, how_many: int) -> Handler:
     return handler
 
 
-AMPLIFYING: dict[str, Handler] = {
+HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("EmitVertex", "EmitStreamVertex"), lambda values, op: _strips(values, op).emit_vertex()),
     **dict.fromkeys(("EndPrimitive", "EndStreamPrimitive"), lambda values, op: _strips(values, op).end_primitive()),
     "SetMeshOutputsEXT": _set_counts(Stage.MESH, 2),

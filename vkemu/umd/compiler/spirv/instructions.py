@@ -4,8 +4,17 @@ from collections.abc import Sequence
 
 from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar
-from vkemu.umd.compiler.spirv import accesses, computations, images, integer_dot, ray_queries, ray_tracing, subgroups
-from vkemu.umd.compiler.spirv.amplification import AMPLIFYING
+from vkemu.umd.compiler.spirv import (
+    accesses,
+    amplification,
+    computations,
+    cooperative_matrices,
+    images,
+    integer_dot,
+    ray_queries,
+    ray_tracing,
+    subgroups,
+)
 from vkemu.umd.compiler.spirv.built_ins import is_helper
 from vkemu.umd.compiler.spirv.module import Op
 from vkemu.umd.compiler.spirv.types import Data
@@ -24,7 +33,7 @@ def translate_instruction(values: Values, op: Op) -> None:
 def _concatenate(values: Values, op: Op) -> list[Scalar]:
     parts = [values.data(id) for id in op.operands]
     values.builder.spend(sum(len(part.scalars) for part in parts) // 16)
-    return [scalar for part in parts for scalar in part.scalars]
+    return values.type(op.type).assembled([scalar for part in parts for scalar in part.scalars])
 
 
 def _copy(values: Values, op: Op) -> None:
@@ -89,9 +98,10 @@ def _demote(values: Values, op: Op) -> None:
 
 
 _HANDLERS: dict[str, Handler] = {
-    **AMPLIFYING,
     **accesses.HANDLERS,
+    **amplification.HANDLERS,
     **computations.HANDLERS,
+    **cooperative_matrices.HANDLERS,
     **images.HANDLERS,
     **integer_dot.HANDLERS,
     **ray_queries.HANDLERS,
