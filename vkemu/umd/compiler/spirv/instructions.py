@@ -6,6 +6,7 @@ from vkemu.errors import UnsupportedError
 from vkemu.umd.compiler.builder import Scalar
 from vkemu.umd.compiler.spirv import (
     accesses,
+    amplification,
     computations,
     cooperative_matrices,
     images,
@@ -98,6 +99,7 @@ def _demote(values: Values, op: Op) -> None:
 
 _HANDLERS: dict[str, Handler] = {
     **accesses.HANDLERS,
+    **amplification.HANDLERS,
     **computations.HANDLERS,
     **cooperative_matrices.HANDLERS,
     **images.HANDLERS,
