@@ -1,7 +1,6 @@
 """Cuts draws into slices, and packs the slices into the batch's chunks."""
 
 from vkemu.hw.geometry.indices import index_at, indices_inside, read_indices
-from vkemu.hw.geometry.topology import span_of, step_of
 from vkemu.hw.jit.kernel import address_of, at, call, kernel
 from vkemu.hw.memory.port import has_faulted, report_fault
 from vkemu.hw.records.common import Longs, Port

@@ -24,7 +24,6 @@ from vkemu.hw.spec.limits import (
     MAX_VIEWS,
 )
 from vkemu.hw.spec.packet import Header
-from vkemu.hw.spec.state import Rectangle
 from vkemu.hw.spec.tiling import TILE_SIZE
 from vkemu.hw.surfaces import is_depth, is_drawable
 

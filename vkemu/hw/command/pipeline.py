@@ -15,7 +15,7 @@ from vkemu.hw.records.draws import (
 )
 from vkemu.hw.records.graphics import CommandProcessor
 from vkemu.hw.spec.binary import ShaderHeader, Stage
-from vkemu.hw.spec.layout import U8, Struct
+from vkemu.hw.spec.layout import Struct
 from vkemu.hw.spec.limits import MAX_DISTANCES
 from vkemu.hw.spec.state import Topology, VertexLayout
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from vkemu.hw.command.routine_table import find_unit
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault, write
-from vkemu.hw.records.common import Port, RoutineKind, Unit, Word
+from vkemu.hw.records.common import Port, Unit, Word
 from vkemu.hw.records.graphics import (
     COPIED_BYTES_IN_WORK,
     PACKET_WORK,
@@ -39,7 +39,12 @@ def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
     return np.isin(np.arange(256), [kind.OPCODE for kind in kinds])
 
 
-_DRAWING: tuple[type[Packet], ...] = packets.Draw, packets.DrawIndirect, packets.DrawMeshTasks, packets.DrawMeshTasksIndirect
+_DRAWING: tuple[type[Packet], ...] = (
+    packets.Draw,
+    packets.DrawIndirect,
+    packets.DrawMeshTasks,
+    packets.DrawMeshTasksIndirect,
+)
 _DRAWING += (packets.ClearRectangle,)
 _IS_STATE = _among(packets.SetStages, packets.SetViewportAt, packets.SetShadingRate)
 _IS_STATE[packets.SetShaders.OPCODE : packets.SetDispatchBase.OPCODE + 1] = True

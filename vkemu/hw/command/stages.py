@@ -70,7 +70,10 @@ def _list_outputs(slots: SlotList, header: ShaderHeader, locations: int) -> None
 @kernel
 def _bind_shaders(processor: CommandProcessor, stages: StageState) -> None:
     """The last one's header is left in `processor.binary`."""
-    header, addresses = at(address_of(processor.binary), ShaderHeader), at(address_of(stages.packet) + _ADDRESSES, Words)
+    header, addresses = (
+        at(address_of(processor.binary), ShaderHeader),
+        at(address_of(stages.packet) + _ADDRESSES, Words),
+    )
     for index in range(len(_STAGES)):
         stage = _STAGES[index]
         if addresses.items[index] and not has_faulted(processor.port):

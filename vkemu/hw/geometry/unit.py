@@ -4,7 +4,7 @@ from typing import Annotated
 
 from vkemu.hw.geometry.binning import begin_chunk, bin_chunk, next_primitive
 from vkemu.hw.geometry.indices import index_at, read_indices
-from vkemu.hw.geometry.topology import corner_count, corner_element, span_of, step_of
+from vkemu.hw.geometry.topology import corner_element
 from vkemu.hw.jit.kernel import address_of, at, call, kernel
 from vkemu.hw.memory.port import has_faulted
 from vkemu.hw.queries import add_statistic

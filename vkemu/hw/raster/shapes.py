@@ -3,7 +3,6 @@
 import math
 
 from vkemu.hw.geometry.binning import next_primitive
-from vkemu.hw.geometry.topology import corner_count
 from vkemu.hw.jit.kernel import at, kernel
 from vkemu.hw.raster.setup import HALF_PIXEL, depth_bias, faces_front, is_culled, keep, load_polygon, set_up, twice_area
 from vkemu.hw.records.draws import DrawState

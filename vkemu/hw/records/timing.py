@@ -53,6 +53,7 @@ class TimedCounters(Struct):
     pushback_set_up: I64
     pushback_raster: I64
     pushback_blend: I64
+    pushback_tessellator: I64
     pushback_memory: I64
     pushback_wave_slots: I64
     memory_load_sectors: I64
@@ -99,6 +100,7 @@ class FixedUnit(IntEnum):
     SET_UP = 1
     RASTER = 2
     BLEND = 3
+    TESSELLATOR = 4
 
 
 class CoreUnit(IntEnum):
@@ -149,6 +151,7 @@ class Kind(IntEnum):
     WORK = 6  # `amount` for a `FixedUnit`.
     LAUNCH = 7  # A wave with `amount` registers, whose log is at `value`.
     STORE = 8  # `sectors[0]` of them from `value` on, with the mask `amount`, down the `Path` in `unit`.
+    GROUP = 9  # The next launches are of the `Group` at `value`.
 
 
 class Entry(Struct):
@@ -208,6 +211,17 @@ class Marks(Struct):
     shader: I64
 
 
+class Group(Struct):
+    """A workgroup: waves that start together, and meet at barriers. It has a page of the logs' pool to itself."""
+
+    waves: I64  # That have not ended.
+    unlaunched: I64
+    registers: I64
+    shared_bytes: I64  # 0 if it is a whole item, which then holds them.
+    at_barrier: I64
+    barrier_time: I64
+
+
 class Resident(Struct):
     """A wave in its slot."""
 
@@ -215,6 +229,7 @@ class Resident(Struct):
     step: Address  # 0 between blocks.
     timings: Address
     item: Address
+    group: Address
     row: Address
     registers: I64
     launched: I64
@@ -301,8 +316,6 @@ class Item(Struct):
     stores_tail: Word
     last_store: Address
     waves: I64  # That have not ended.
-    at_barrier: I64
-    barrier_time: I64
     ready: I64  # When all that it has asked of memory so far has come.
     pages_due: I64  # When the last of the pages that it touches has.
     time: I64
@@ -311,8 +324,9 @@ class Item(Struct):
 
 class Launcher(Struct):
     item: Address
+    group: Address  # While its waves are being launched.
     time: I64
-    is_blocked: I64  # Until a wave ends.
+    is_blocked: I64  # Until a wave or an item ends.
 
 
 class Core(Struct):
@@ -398,6 +412,7 @@ class Model(Struct):
     simd_registers: I64
     register_step: I64
     shared_bytes: I64
+    shared_step: I64
     regions_per_core: I64
     has_scoreboard: I64
     is_tiled: I64
@@ -417,6 +432,7 @@ class Model(Struct):
     rows: Address
     row: Address
     wave_log: Address  # 0 between waves.
+    group_waves: I64  # Those of a workgroup that have yet to end.
     marks: Marks
     taps: Address  # The inspection unit's state.
     access: I64

@@ -137,6 +137,7 @@ class Profile:
     ray_latency: int = _cycles("ray.test_latency")
     ray_rate: int = _rate("ray.tests_per_cycle")
     vertex_rate: int = _rate("geometry.vertices_per_cycle")
+    tessellator_rate: int = _rate("geometry.tessellated_points_per_cycle")
     set_up_rate: int = _rate("geometry.primitives_per_cycle")
     raster_rate: int = _rate("raster.pixels_per_cycle")
     blend_rate: int = _rate("backend.pixels_per_cycle")

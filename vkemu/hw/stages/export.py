@@ -68,7 +68,9 @@ def export_primitives(worker: Worker, chunk: Chunk, records: Records, count: int
         vertex_count = 0 if state.raster.discard else _collect(worker, stages, first, end)
         for vertex in range(0, vertex_count, WAVE_LANES):
             lanes, offset = min(vertex_count - vertex, WAVE_LANES), 4 * vertex
-            _gather(worker, stages.exported_slots, records, at(address_of(worker.vertices.index) + offset, Longs), lanes)
+            _gather(
+                worker, stages.exported_slots, records, at(address_of(worker.vertices.index) + offset, Longs), lanes
+            )
             _gather(worker, stages.primitive_slots, records, at(address_of(work.provoked) + offset, Longs), lanes)
             call(state.pipeline.vertex_export, worker, vertex, varyings + vertex * state.pipeline.vertex_stride)
         set_up_slice(worker, state, chunk, piece, vertex_count)

@@ -39,7 +39,9 @@ def run_tasks(worker: Worker, piece: Slice) -> int:
         _run_group(worker, Stage.TASK.value, at(address_of(stages.groups), Longs), piece.first + member)
         if has_faulted(core.port):
             break
-        task = at(address_of(at(worker.batch, Batch).staging.ring) + 4 * (piece.ring + member * stages.ring_words), Longs)
+        task = at(
+            address_of(at(worker.batch, Batch).staging.ring) + 4 * (piece.ring + member * stages.ring_words), Longs
+        )
         for axis in range(3):
             task.items[1 + axis] = _count(worker, axis)
         task.items[0] = count_groups(core.port, at(address_of(task) + 4, Longs))
@@ -56,7 +58,7 @@ def _list_primitives(worker: Worker, stages: StageState) -> int:
     slots, vertices, primitives = work.records[0].slots, _count(worker, 0), _count(worker, 1)
     is_legal = vertices <= most.vertices and primitives <= most.primitives
     for record in range(FIRST_PRIMITIVE_RECORD, FIRST_PRIMITIVE_RECORD + primitives * is_legal):
-        if not slots[Slot.CULL.value].words[record]:
+        if not (stages.packet.extras.cull and slots[Slot.CULL.value].words[record]):
             for corner in range(3):
                 index = slots[Slot.INDICES.value + corner * (corner < most.corners)].words[record]
                 work.corners[3 * kept + corner] = index

@@ -27,6 +27,8 @@ def use_records(worker: Worker, inputs: Records, outputs: Records) -> None:
 def run_stage(worker: Worker, stage: int, lanes: int, record_bytes: int) -> None:
     """So many lanes, as one workgroup. Its records take room in the core, beside what its header asks for."""
     stages, work = stages_of(worker), worker.stage_work
+    if has_faulted(worker.port):
+        return
     needs, work.shader = stages.needs[stage], stages.shaders[stage]
     if worker.port.probes:
         waves = (lanes + WAVE_LANES - 1) // WAVE_LANES

@@ -89,7 +89,11 @@ def run_control(worker: Worker, piece: Slice) -> int:
 @kernel
 def _tessellate_slice(worker: Worker, stages: StageState, piece: Slice) -> None:
     """The slice starts inside one patch, and goes on through the next ones."""
-    work, words, vertices = worker.stage_work, at(worker.batch, Batch).staging.ring, stages.packet.tessellation.output_vertices
+    work, words, vertices = (
+        worker.stage_work,
+        at(worker.batch, Batch).staging.ring,
+        stages.packet.tessellation.output_vertices,
+    )
     tessellator, wanted = work.tessellator, primitives_in(piece, stages)
     tessellator.point_count = made = record = 0
     ring, first, patch_id = piece.ring, piece.first, piece.start

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from vkemu.hw.batches import BatchRunner, Phase
-from vkemu.hw.records.graphics import GEOMETRY_PHASES
 from vkemu.hw.library import library
+from vkemu.hw.records.graphics import GEOMETRY_PHASES
 from vkemu.hw.spec.layout import round_up
 from vkemu.hw.spec.limits import PARAMETER_RESERVE, WAVE_LANES
 from vkemu.hw.spec.sync_packets import Stages

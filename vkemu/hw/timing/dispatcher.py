@@ -22,9 +22,9 @@ from vkemu.hw.records.timing import (
     Simds,
 )
 from vkemu.hw.spec.sync_packets import Stages
-from vkemu.hw.timing.launcher import allocated_registers
+from vkemu.hw.timing.launcher import has_room
 from vkemu.hw.timing.logs import append, free_page, start_log
-from vkemu.hw.timing.probes import log_launch, move_counters, select_row
+from vkemu.hw.timing.probes import log_group, move_counters, select_row
 
 _QUANTA_AT_ONCE = 1 << 14  # Python must get a turn now and then, to see whether it should stop.
 
@@ -63,15 +63,9 @@ def _has_share(model: Model, core: Core, job: Job) -> bool:
 def _fits(model: Model, core: Core, job: Job) -> bool:
     if not core.free_item and core.item_count == ITEMS_PER_CORE:
         return False
-    registers, room, residents = allocated_registers(model, job.registers), 0, 0
-    for index in range(core.simd_count):
-        simd = at(core.simds, Simds).simds[index]
-        room += max(min(model.wave_slots - simd.count, (model.simd_registers - simd.registers) // registers), 0)
-        residents += simd.count
     if job.actor.stage == Stages.PIXEL.value and core.regions >= model.regions_per_core:
         return False
-    has_memory = not core.shared_bytes or core.shared_bytes + job.shared_bytes <= model.shared_bytes
-    return has_memory and (room >= max(job.waves, 1) or not residents)
+    return has_room(model, core, max(job.waves, 1), job.registers, job.shared_bytes)
 
 
 @kernel
@@ -95,9 +89,9 @@ def _open_item(model: Model, core: Core, job: Job) -> Item:
 
 def run_item(model: Model, core: Core, job: Job) -> int:
     """Run the job's next item on the host, and leave its logs with the core."""
-    item, model.pages_due = _open_item(model, core, job), 0
-    for number in range(job.waves):
-        log_launch(model, number, job.registers)
+    item, model.pages_due, model.group_waves = _open_item(model, core, job), 0, 0
+    if job.waves:
+        log_group(model, job.waves, job.registers, 0)
     if job.core:
         call(job.unit, job.worker, 1)
         move_counters(model, at(job.worker, CommandProcessor).counters)

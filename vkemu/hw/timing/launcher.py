@@ -13,6 +13,7 @@ from vkemu.hw.records.timing import (
     STALL_BITS,
     Core,
     Entry,
+    Group,
     Item,
     Job,
     Kind,
@@ -38,6 +39,17 @@ def allocated_registers(model: Model, wanted: int) -> int:
 
 
 @kernel
+def has_room(model: Model, core: Core, waves: int, registers: int, shared_bytes: int) -> bool:
+    registers, room, residents = allocated_registers(model, registers), 0, 0
+    for index in range(core.simd_count):
+        simd = at(core.simds, Simds).simds[index]
+        room += max(min(model.wave_slots - simd.count, (model.simd_registers - simd.registers) // registers), 0)
+        residents += simd.count
+    has_memory = not core.shared_bytes or core.shared_bytes + shared_bytes <= model.shared_bytes
+    return has_memory and (room >= waves or not residents)
+
+
+@kernel
 def _choose_simd(model: Model, core: Core, registers: int, must_fit: bool) -> int:
     """The emptiest that has room, or 0. A workgroup that is too large for any core is let into an empty one."""
     chosen, least = 0, NEVER
@@ -53,7 +65,7 @@ def _choose_simd(model: Model, core: Core, registers: int, must_fit: bool) -> in
 @kernel
 def _launch_wave(model: Model, core: Core, launcher: Launcher, item: Item, entry: Entry, row: Row) -> bool:
     registers = allocated_registers(model, entry.amount)
-    chosen = _choose_simd(model, core, registers, not at(item.job, Job).waves)
+    chosen = _choose_simd(model, core, registers, not launcher.group)
     if not chosen:
         return False
     simd = at(chosen, Simd)
@@ -63,7 +75,10 @@ def _launch_wave(model: Model, core: Core, launcher: Launcher, item: Item, entry
         model.empty_cycles, simd.time = model.empty_cycles + time - simd.time, time
     wave.log.value, wave.item, wave.row, wave.registers = entry.value, address_of(item), address_of(row), registers
     wave.step = wave.is_leaving = wave.is_at_barrier = wave.last_arrival = 0
-    wave.launched = time
+    wave.launched, wave.group = time, launcher.group
+    if launcher.group:
+        at(wave.group, Group).unlaunched -= 1
+        launcher.group *= at(wave.group, Group).unlaunched > 0
     for counter in range(2):
         wave.counters[counter].awaited = wave.counters[counter].issued
     simd.count, simd.registers, simd.slots = simd.count + 1, simd.registers + registers, simd.slots | 1 << slot
@@ -96,6 +111,12 @@ def _launch(model: Model, core: Core, launcher: Launcher, horizon: int) -> int:
                 item.next, core.finishing = core.finishing, address_of(item)
                 core.wake = min(core.wake, item.time)
             return NEVER
+        elif entry.kind == Kind.GROUP.value:
+            group, is_promised = at(entry.value, Group), at(item.job, Job).waves != 0
+            if not (is_promised or has_room(model, core, group.waves, group.registers, group.shared_bytes)):
+                launcher.is_blocked = 1
+                break
+            launcher.group, core.shared_bytes = entry.value, core.shared_bytes + group.shared_bytes
         elif not _launch_wave(model, core, launcher, item, entry, row):
             launcher.is_blocked = 1
             break
@@ -106,7 +127,7 @@ def _launch(model: Model, core: Core, launcher: Launcher, horizon: int) -> int:
 
 @kernel
 def _holds_workgroup(launcher: Launcher) -> bool:
-    return launcher.item != 0 and at(at(launcher.item, Item).job, Job).waves != 0
+    return launcher.group != 0 or (launcher.item != 0 and at(at(launcher.item, Item).job, Job).waves != 0)
 
 
 def run_launcher(model: Model, core: Core, horizon: int) -> int:
@@ -138,6 +159,25 @@ def land_stores(model: Model, core: Core, item: Item, horizon: int) -> int:
 
 
 @kernel
+def unblock_launchers(core: Core, time: int) -> int:
+    """Returns the cycles that they have waited."""
+    waited = 0
+    for index in range(2):
+        launcher = core.launchers[index]
+        if launcher.is_blocked:
+            waited += max(time - launcher.time, 0)
+            launcher.is_blocked, launcher.time = 0, max(launcher.time, time)
+    return waited
+
+
+@kernel
+def _waits_for_memory(model: Model, core: Core) -> bool:
+    """Whether geometry's launcher may, for a workgroup within a chunk."""
+    launcher = core.launchers[model.is_tiled]
+    return launcher.is_blocked != 0 and at(at(launcher.item, Item).log.value, Entry).kind == Kind.GROUP.value
+
+
+@kernel
 def _complete(model: Model, core: Core, item: Item) -> None:
     job = at(item.job, Job)
     free_page(model, item.stores.value)
@@ -158,6 +198,9 @@ def finish_items(model: Model, core: Core, horizon: int) -> int:
         if item.time < horizon and call(model.units.land_stores, model, core, item, horizon):
             item.time = max(item.time, item.end)
             if item.time < horizon:
+                if at(item.job, Job).shared_bytes and _waits_for_memory(model, core):
+                    unblock_launchers(core, item.time)
+                    wake = min(wake, item.time)
                 _complete(model, core, item)
                 continue
         item.next, core.finishing, wake = core.finishing, address_of(item), min(wake, item.time)

@@ -123,6 +123,7 @@ class TimingModel:
             "wave_slots",
             "simd_registers",
             "register_step",
+            "shared_step",
             "regions_per_core",
             "tlb_entries",
             "tlb_miss_cycles",
@@ -137,7 +138,8 @@ class TimingModel:
             profile.transcendental_cycles,
             profile.wide_cycles,
         )
-        rates = profile.vertex_rate, profile.set_up_rate, profile.raster_rate, profile.blend_rate
+        rates: tuple[int, ...] = profile.vertex_rate, profile.set_up_rate, profile.raster_rate, profile.blend_rate
+        rates += (profile.tessellator_rate,)
         model["fixed_units"] = list(map(_rate, rates))
         shared = profile.color_cache, profile.depth_cache, profile.l2_cache, profile.last_cache
         model["levels"][Level.COLOR : Level.DRAM] = [_rate(each.bytes_per_cycle, each.latency) for each in shared]

@@ -12,6 +12,7 @@ from vkemu.hw.records.timing import (
     ROWS,
     CoreUnit,
     FixedUnit,
+    Group,
     Item,
     Job,
     Kind,
@@ -66,6 +67,7 @@ def account(worker: Worker) -> int:
     _log_work(
         model, FixedUnit.SET_UP.value, counters.geometry_points + counters.geometry_lines + counters.geometry_triangles
     )
+    _log_work(model, FixedUnit.TESSELLATOR.value, counters.tessellation_points)
     _log_work(model, FixedUnit.BLEND.value, counters.backend_pixels_written)
     _log_work(model, FixedUnit.RASTER.value, counters.raster_pixels_covered + counters.raster_hiz_blocks_rejected)
     if model.is_tiled:  # The parameter buffer is in system memory, and streams past the caches.
@@ -97,11 +99,29 @@ def log_launch(model: Model, number: int, registers: int) -> None:
     item.waves += 1
 
 
+@kernel
+def log_group(model: Model, waves: int, registers: int, shared_bytes: int) -> None:
+    group = at(start_log(model), Group)
+    zero_bytes(address_of(group), Group.SIZE)
+    group.waves = group.unlaunched = model.group_waves = waves
+    group.registers, group.shared_bytes = registers, shared_bytes
+    append(model, at(model.item, Item).log_tail, Kind.GROUP.value).value = address_of(group)
+    for number in range(waves):
+        log_launch(model, number, registers)
+
+
+def begin_group(worker: Worker, waves: int, registers: int, shared_bytes: int) -> int:
+    model = at(worker.port.probes, Model)
+    call(model.units.account, worker)
+    log_group(model, waves, registers, -(-shared_bytes // model.shared_step) * model.shared_step)
+    return 0
+
+
 def begin_wave(core: ShaderCore, timings: Timings, lanes: int, resumes: int) -> int:
     """A workgroup's waves have their logs already, for they are launched together."""
     model = at(core.port.probes, Model)
     job, number = at(at(model.item, Item).job, Job), 0
-    if job.waves:
+    if model.group_waves:
         number = core.system[System.WAVE.value]
     else:
         call(model.units.account, job.worker)
@@ -122,6 +142,7 @@ def end_wave(core: ShaderCore, will_resume: int) -> int:
     if not will_resume:
         append(model, at(model.wave_log, Word), Kind.END.value)
         at(model.wave_log, Word).value = 0
+        model.group_waves -= model.group_waves > 0
     model.wave_log = 0
     return 0
 

@@ -14,6 +14,7 @@ from vkemu.hw.records.timing import (
     Core,
     CoreUnit,
     Entry,
+    Group,
     Issue,
     Item,
     Job,
@@ -29,6 +30,7 @@ from vkemu.hw.records.timing import (
     Timings,
 )
 from vkemu.hw.spec.immediates import MAX_OUTSTANDING
+from vkemu.hw.timing.launcher import unblock_launchers
 from vkemu.hw.timing.logs import free_page, peek, skip
 
 _STALL_MASK, _SLOT_BITS = (1 << STALL_BITS) - 1, SIMD_SLOTS.bit_length() - 1
@@ -110,15 +112,16 @@ def start_wave(model: Model, simd: Simd, slot: int, earliest: int) -> int:
     return 0
 
 
-def wake_waves(model: Model, core: Core, item: int, time: int, reason: int) -> int:
-    """An item's waves that are asleep: for the reason BARRIER those at one, and otherwise the others."""
+def wake_waves(model: Model, core: Core, owner: int, time: int, reason: int) -> int:
+    """For the reason BARRIER, a group's waves that are at one. For any other, an item's others that are asleep."""
+    is_barrier = reason == Reason.BARRIER.value
     for index in range(core.simd_count):
         simd = at(core.simds, Simds).simds[index]
         asleep = simd.asleep
         while asleep:
             slot, asleep = lowest_bit(asleep), asleep & asleep - 1
             wave = at(simd.waves[slot], Resident)
-            if wave.item == item and wave.is_at_barrier == (reason == Reason.BARRIER.value):
+            if owner == (wave.group if is_barrier else wave.item) and wave.is_at_barrier == is_barrier:
                 wave.is_at_barrier = 0
                 call(model.units.start_wave, model, simd, slot, max(time, simd.time) << STALL_BITS | reason)
         core.wake = min(core.wake, simd.wake)
@@ -126,10 +129,10 @@ def wake_waves(model: Model, core: Core, item: int, time: int, reason: int) -> i
 
 
 @kernel
-def _pass_barrier_if_full(model: Model, core: Core, item: Item) -> None:
-    if 0 < item.waves <= item.at_barrier:
-        item.at_barrier = 0
-        call(model.units.wake_waves, model, core, item, item.barrier_time, Reason.BARRIER.value)
+def _pass_barrier_if_full(model: Model, core: Core, group: Group) -> None:
+    if 0 < group.waves <= group.at_barrier:
+        group.at_barrier = 0
+        call(model.units.wake_waves, model, core, group, group.barrier_time, Reason.BARRIER.value)
 
 
 @kernel
@@ -140,12 +143,14 @@ def _retire(model: Model, core: Core, simd: Simd, slot: int) -> None:
     free_page(model, wave.log.value)
     row.timed.scheduler_resident_waves += time - wave.launched
     row.end, item.time, item.waves = max(row.end, time), max(item.time, time), item.waves - 1
-    for index in range(2):
-        launcher = core.launchers[index]
-        if launcher.is_blocked:
-            row.timed.pushback_wave_slots += max(time - launcher.time, 0)
-            launcher.is_blocked, launcher.time = 0, max(launcher.time, time)
-    _pass_barrier_if_full(model, core, item)  # Only after a fault can a wave end while others wait.
+    row.timed.pushback_wave_slots += unblock_launchers(core, time)
+    if wave.group:
+        group = at(wave.group, Group)
+        group.waves -= 1
+        _pass_barrier_if_full(model, core, group)  # Only after a fault can a wave end while others wait.
+        if not group.waves:
+            core.shared_bytes -= group.shared_bytes
+            free_page(model, wave.group)
     if not item.waves and core.launchers[0].item != address_of(item) != core.launchers[1].item:
         item.next, core.finishing = core.finishing, address_of(item)
 
@@ -188,10 +193,10 @@ def _issue(model: Model, core: Core, simd: Simd, slot: int, ready: int) -> None:
     counters.stall_pipe += cycles - 1
     simd.time, wave.step = time + cycles, 0 if step.ends_block else wave.step + Step.SIZE
     if step.issue == Issue.BARRIER.value:
-        item = at(wave.item, Item)
+        group = at(wave.group, Group)
         simd.asleep, wave.is_at_barrier = simd.asleep | 1 << slot, 1
-        item.at_barrier, item.barrier_time = item.at_barrier + 1, max(item.barrier_time, simd.time)
-        _pass_barrier_if_full(model, core, item)
+        group.at_barrier, group.barrier_time = group.at_barrier + 1, max(group.barrier_time, simd.time)
+        _pass_barrier_if_full(model, core, group)
     else:
         _enqueue(model, simd, slot, max(simd.time << STALL_BITS, result * (step.issue == Issue.CALL.value)))
 

@@ -8,7 +8,7 @@ from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.records.common import Path, Probes
 from vkemu.hw.records.timing import Issue, Step, Timings, Use
 from vkemu.hw.spec.binary import REGISTERS_PER_FILE, File, Instruction, Program
-from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, COUNTER_SHIFT, MAX_OUTSTANDING, Counter, Space
+from vkemu.hw.spec.immediates import ATOMIC_SPACE_SHIFT, COUNTER_SHIFT, MAX_OUTSTANDING, SLOT_COUNT, Counter, Space
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, WAVE_LANES
 from vkemu.hw.spec.opcode import Pipe
 
@@ -21,6 +21,8 @@ _USES = {
     "store_global": Use.STORE,
     "load_shared": Use.SHARED,
     "store_shared": Use.SHARED,
+    "load_record": Use.SHARED,
+    "store_record": Use.SHARED,
     "load_constant": Use.CONSTANT,
     "atomic": Use.ATOMIC,
     "traverse": Use.TRAVERSAL,
@@ -106,6 +108,8 @@ class ShaderProbes:
                 lanes = _ALL_LANES if _is_vector(instruction) else 1
         elif use >= Use.SHARED:
             address = sources[use is Use.SHARED_ATOMIC]
+            if instruction.opcode.name.endswith("_record"):  # An odd stride spreads one slot over all the banks.
+                address = (sources[0] * (SLOT_COUNT | 1) + sources[1]) * 4
             core.lane_offsets.assign(
                 (address if use is Use.CONSTANT else address & MAX_SHARED_BYTES - 1).view(I32).spread(WAVE_LANES)
             )
