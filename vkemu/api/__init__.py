@@ -113,6 +113,7 @@ from vkemu.umd.vk import (
     SharingMode,
     StencilFace,
     StencilOp,
+    TessellationDomainOrigin,
     VertexInputRate,
 )
 
@@ -252,6 +253,7 @@ __all__ = [
     "SubresourceLayout",
     "Surface",
     "Swapchain",
+    "TessellationDomainOrigin",
     "TimelineSpan",
     "TraceDepth",
     "Tracer",

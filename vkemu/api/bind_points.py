@@ -9,10 +9,11 @@ from vkemu.api.descriptors import BoundSet
 from vkemu.umd.encoder import CommandEncoder
 from vkemu.umd.vk import PipelineBindPoint, ShaderStage
 
+_DRAWING = int(ShaderStage.ALL_GRAPHICS | ShaderStage.TASK | ShaderStage.MESH)
 _STAGES = {
-    PipelineBindPoint.GRAPHICS: int(ShaderStage.ALL_GRAPHICS),
+    PipelineBindPoint.GRAPHICS: _DRAWING,
     PipelineBindPoint.COMPUTE: int(ShaderStage.COMPUTE),
-    PipelineBindPoint.RAY_TRACING: ShaderStage.ALL - ShaderStage.ALL_GRAPHICS - ShaderStage.COMPUTE,
+    PipelineBindPoint.RAY_TRACING: ShaderStage.ALL - _DRAWING - ShaderStage.COMPUTE,
 }
 EVERY_POINT = tuple(PipelineBindPoint)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from vkemu.api.accesses import ResourceAccess
@@ -14,10 +15,12 @@ from vkemu.api.recording import command
 from vkemu.api.state_commands import StateCommands
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_VERTEX_BUFFERS
+from vkemu.hw.spec.shader_stages import MAX_MESH_GROUP_COUNT, MAX_MESH_GROUPS
 from vkemu.umd.vk import Access, BufferUsage, DynamicState, ImageAspect, IndexType, PipelineBindPoint, PipelineStage
 
 _INDEX_SIZES = {IndexType.UINT8: 1, IndexType.UINT16: 2, IndexType.UINT32: 4}
 _RECORD_BYTES = {False: 16, True: 20}  # Of an indirect draw, by whether it is indexed.
+_MESH_RECORD_BYTES = 12
 
 
 class DrawCommands(StateCommands):
@@ -145,6 +148,36 @@ class DrawCommands(StateCommands):
         call, counter = "draw_indexed_indirect_count", (count_buffer, count_offset)
         self._draw_indirect(call, buffer, offset, max_draw_count, stride, counter, indexed=True)
 
+    @command(in_pass=True)
+    def draw_mesh_tasks(self, x: int, y: int = 1, z: int = 1) -> None:
+        """Run so many workgroups of the task shader, or of the mesh shader if the pipeline has no task shader."""
+        call = "draw_mesh_tasks"
+        groups = [whole_number(call, "each number of workgroups", each, 0, MAX_MESH_GROUP_COUNT) for each in (x, y, z)]
+        whole_number(call, "the number of workgroups in all", math.prod(groups), 0, MAX_MESH_GROUPS)
+        self._accesses = self._draw_accesses(call, indexed=False)
+        self._encoder.draw_mesh_tasks(groups)
+
+    @command(in_pass=True)
+    def draw_mesh_tasks_indirect(
+        self, buffer: Buffer, *, offset: int = 0, draw_count: int = 1, stride: int = _MESH_RECORD_BYTES
+    ) -> None:
+        """Each record is three 32-bit words: the numbers of workgroups."""
+        self._draw_indirect("draw_mesh_tasks_indirect", buffer, offset, draw_count, stride, None, indexed=False)
+
+    @command(in_pass=True)
+    def draw_mesh_tasks_indirect_count(
+        self,
+        buffer: Buffer,
+        count_buffer: Buffer,
+        *,
+        max_draw_count: int,
+        offset: int = 0,
+        count_offset: int = 0,
+        stride: int = _MESH_RECORD_BYTES,
+    ) -> None:
+        call, counter = "draw_mesh_tasks_indirect_count", (count_buffer, count_offset)
+        self._draw_indirect(call, buffer, offset, max_draw_count, stride, counter, indexed=False)
+
     def _draw(
         self, call: str, draws: Sequence[Sequence[int]], instances: int, first_instance: int, *, indexed: bool
     ) -> None:
@@ -182,7 +215,8 @@ class DrawCommands(StateCommands):
         indexed: bool,
     ) -> None:
         count, stride = whole_number(call, "the number of draws", count), whole_number(call, "stride", stride)
-        record = _RECORD_BYTES[indexed]
+        is_mesh = _is_for_mesh(call)
+        record = _MESH_RECORD_BYTES if is_mesh else _RECORD_BYTES[indexed]
         if count > 1 and (stride % 4 or stride < record):
             raise ValidationError(
                 f"{call}: the stride {stride} must be a multiple of 4, and at least {record}, in {brief(buffer)}."
@@ -190,7 +224,10 @@ class DrawCommands(StateCommands):
         address, records = self._indirect(call, buffer, offset, (count - 1) * stride + record if count else 1)
         count_address, counted = self._indirect(call, *counter, 4) if counter else (0, records)
         self._accesses = (*{records: None, counted: None}, *self._draw_accesses(call, indexed))
-        self._encoder.draw_indirect(address, count, stride, count_address, indexed=indexed)
+        if is_mesh:
+            self._encoder.draw_mesh_tasks_indirect(address, count, stride, count_address)
+        else:
+            self._encoder.draw_indirect(address, count, stride, count_address, indexed=indexed)
 
     def _indirect(self, call: str, buffer: Buffer, offset: int, size: int) -> tuple[int, ResourceAccess]:
         """Words that the command processor reads."""
@@ -208,6 +245,7 @@ class DrawCommands(StateCommands):
         if self._state_has_changed or call not in self._checked:
             self._check_state(call, pipeline)
         if call not in self._checked:
+            _check_kind(call, pipeline)
             self._check_subpass(call, pipeline)
             accesses = tuple(map(self._as_drawn, self._check_bindings(call, pipeline, indexed)))
             self._check_inputs(call, accesses)
@@ -224,7 +262,8 @@ class DrawCommands(StateCommands):
             writes, changes = pipeline._written_aspects(encoder.settings)
         if writes:
             self._note_writes(call, writes)
-        self._drawing = Drawing(changes | ImageAspect.COLOR if pipeline._writes_color else changes)
+        aspects = changes | ImageAspect.COLOR if pipeline._writes_color else changes
+        self._drawing = Drawing(aspects, pipeline._geometry_stages)
         self._state_has_changed = False
 
     def _check_subpass(self, call: str, pipeline: GraphicsPipeline) -> None:
@@ -253,3 +292,14 @@ class DrawCommands(StateCommands):
                     "Call bind_vertex_buffers."
                 )
         yield from self._shader_accesses(call, pipeline)
+
+
+def _is_for_mesh(call: str) -> bool:
+    return call.startswith("draw_mesh_tasks")
+
+
+def _check_kind(call: str, pipeline: GraphicsPipeline) -> None:
+    if pipeline._stages.has_mesh and not _is_for_mesh(call):
+        raise ValidationError(f"{call}: {pipeline} has a mesh shader, which takes no vertices. Call draw_mesh_tasks.")
+    if _is_for_mesh(call) and not pipeline._stages.has_mesh:
+        raise ValidationError(f"{call}: {pipeline} has no mesh shader. Bind a pipeline that has one, or call draw.")

@@ -10,18 +10,36 @@ from typing import TYPE_CHECKING
 from vkemu.api.base import brief, whole_number
 from vkemu.api.descriptor_layouts import PipelineLayout
 from vkemu.api.formats import format_features, format_layout
-from vkemu.api.pipeline import Pipeline
+from vkemu.api.pipeline import Pipeline, pipeline_stage
 from vkemu.api.pipeline_state import MAX_STRIDE
 from vkemu.api.render_pass import SubpassFacts
 from vkemu.api.shader import EntryPoint, ShaderModule
-from vkemu.errors import UnsupportedError
+from vkemu.api.stage_rules import interface_problems, mode_problems, topology_problems
+from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.formats import Numeric
 from vkemu.hw.spec.limits import MAX_VERTEX_ATTRIBUTES, MAX_VERTEX_BUFFERS
 from vkemu.umd.compiler.interface import Interface
 from vkemu.umd.pipeline_state import FixedState, Setting, Settings
-from vkemu.umd.state_packets import changes_stencil, tests_depth, tests_stencil, writes_depth, writes_stencil
-from vkemu.umd.vk import ColorComponent, DescriptorType, Format, FormatFeature, ImageAspect, PolygonMode
+from vkemu.umd.stage_state import ShaderStages
+from vkemu.umd.state_packets import (
+    changes_stencil,
+    rasterised_corners,
+    tests_depth,
+    tests_stencil,
+    writes_depth,
+    writes_stencil,
+)
+from vkemu.umd.vk import (
+    ColorComponent,
+    DescriptorType,
+    Format,
+    FormatFeature,
+    ImageAspect,
+    PipelineStage,
+    PolygonMode,
+    TessellationDomainOrigin,
+)
 from vkemu.umd.vk import DynamicState as Dynamic
 
 if TYPE_CHECKING:
@@ -48,11 +66,17 @@ class GraphicsPipeline(Pipeline):
         has_inputs: bool,
         layout: PipelineLayout | None,
         fixed: FixedState,
+        patches: tuple[int | None, TessellationDomainOrigin],
         is_robust: bool,
         label: str | None,
     ) -> None:
         super().__init__(device, _CALL, stages.items(), layout, is_robust, label)
-        fragment = self._interfaces.get(Stage.FRAGMENT, Interface())
+        for problem in mode_problems(self._interfaces):
+            raise ValidationError(f"{_CALL}: in {self}, {problem}")
+        self._stages = ShaderStages(self._interfaces, *patches)
+        self._geometry_stages = PipelineStage(sum(map(pipeline_stage, self._stages.before_raster)))
+        fixed = dataclasses.replace(fixed, stages=self._stages)
+        vertex, fragment = (self._interfaces.get(each, Interface()) for each in (Stage.VERTEX, Stage.FRAGMENT))
         if fragment.dual_source:  # Its location 1 is not for the second attachment.
             others = [dataclasses.replace(each, write_mask=ColorComponent(0)) for each in fixed.blends[1:]]
             fixed = dataclasses.replace(fixed, blends=[*fixed.blends[:1], *others])
@@ -60,7 +84,7 @@ class GraphicsPipeline(Pipeline):
         self._vertex_bindings = [  # Those that the shader reads. The others need no buffer.
             number
             for number, binding in enumerate(fixed.vertex_bindings)
-            if any(each.location in self._interfaces[Stage.VERTEX].inputs for each in binding.attributes)
+            if any(each.location in vertex.inputs for each in binding.attributes)
         ]
         self._factors = {  # The names of the blend factors in use.
             factor.name
@@ -68,7 +92,11 @@ class GraphicsPipeline(Pipeline):
             if each.enable and fixed.logic_op is None
             for factor in (each.src_color, each.dst_color, each.src_alpha, each.dst_alpha)
         }
-        problems = [*_vertex_problems(fixed, self._interfaces[Stage.VERTEX]), *self._fragment_problems(fragment)]
+        problems = [
+            *_vertex_problems(fixed, vertex),
+            *interface_problems(self._interfaces, self._stages, fixed.formats.view_mask),
+            *self._fragment_problems(fragment),
+        ]
         if not has_inputs and any(each.type is DescriptorType.INPUT_ATTACHMENT for each in fragment.resources):
             problems.append(
                 f"the fragment shader reads an input attachment, but {subpass.name} has no inputs. "
@@ -76,19 +104,14 @@ class GraphicsPipeline(Pipeline):
             )
         if fixed.dynamic.isdisjoint((Dynamic.PRIMITIVE_TOPOLOGY, Dynamic.PRIMITIVE_RESTART_ENABLE)):
             problems += self._topology_problems(fixed.settings)
+        elif self._stages.tessellated_corners:  # What is set later must be of the same class.
+            problems += topology_problems(self._interfaces, self._stages, fixed.settings[Dynamic.PRIMITIVE_TOPOLOGY, 0])
         for problem in problems:
             device._report(f"{_CALL}: in {self}, {problem}")
         self._static_writes = self._written_aspects(fixed.settings)
         self._bake(fixed)
 
     def _fragment_problems(self, fragment: Interface) -> Iterator[str]:
-        for location, kind in fragment.inputs.items():
-            kinds = {kind, self._interfaces[Stage.VERTEX].outputs.get(location)}
-            if len(kinds) > 1 and kinds not in ({"integer", "int"}, {"integer", "uint"}):
-                yield (
-                    f"the fragment shader reads a {kind} at location {location}, "
-                    "but the vertex shader writes none there. Declare it alike in both."
-                )
         colors = self._fixed.formats.colors
         for location, format in enumerate(colors[:1] if fragment.dual_source else colors):
             if format and fragment.outputs.get(location, _numeric_type(format)) != _numeric_type(format):
@@ -108,6 +131,8 @@ class GraphicsPipeline(Pipeline):
             yield f"primitive restart is on, but {brief(topology)} has nothing to restart. Use a strip or a fan."
         if topology.name.split("_")[0] != own.name.split("_")[0]:
             yield f"the topology is set to {brief(topology)}, but must be of the same class as its own, {brief(own)}."
+        else:
+            yield from topology_problems(self._interfaces, self._stages, topology)
 
     def _dynamic_problems(self, dynamic: Settings, settings: Settings) -> Iterator[str]:
         """Of a draw. `dynamic` is what has been set, and `settings` is that laid over the pipeline's own."""
@@ -122,13 +147,15 @@ class GraphicsPipeline(Pipeline):
                 elif state in _STENCIL:
                     setter += f" for the {'back' if index else 'front'} face"
                 yield f"{brief(state)} is dynamic, but is not set. Call {setter}."
-        yield from self._topology_problems(settings)
+        if not self._stages.has_mesh:
+            yield from self._topology_problems(settings)
 
     def _settings_in_use(self, settings: Settings) -> Iterator[Setting]:
         yield from ((Dynamic.VERTEX_INPUT_BINDING_STRIDE, binding) for binding in self._vertex_bindings)
-        states = [Dynamic.PRIMITIVE_TOPOLOGY, Dynamic.PRIMITIVE_RESTART_ENABLE, Dynamic.RASTERIZER_DISCARD_ENABLE]
+        assembly = [] if self._stages.has_mesh else [Dynamic.PRIMITIVE_TOPOLOGY, Dynamic.PRIMITIVE_RESTART_ENABLE]
+        states = [*assembly, Dynamic.RASTERIZER_DISCARD_ENABLE]
         if not settings[Dynamic.RASTERIZER_DISCARD_ENABLE, 0]:
-            has_lines = "LINE" in settings[Dynamic.PRIMITIVE_TOPOLOGY, 0].name
+            has_lines = rasterised_corners(self._fixed, settings) == 2
             conditions = {
                 Dynamic.LINE_WIDTH: has_lines or self._fixed.polygon_mode is PolygonMode.LINE,
                 Dynamic.DEPTH_BIAS: settings[Dynamic.DEPTH_BIAS_ENABLE, 0],

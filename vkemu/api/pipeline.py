@@ -51,7 +51,7 @@ class PipelineFeedback(NamedTuple):
     cached: int
 
 
-def _pipeline_stage(stage: Stage) -> PipelineStage:
+def pipeline_stage(stage: Stage) -> PipelineStage:
     return PipelineStage.RAY_TRACING_SHADER if stage in RAY_STAGES else PipelineStage[f"{stage.name}_SHADER"]
 
 
@@ -79,7 +79,7 @@ class Pipeline(DeviceObject):
                 self._all_interfaces.append(source.interface)
         staged = [(stage, each) for (stage, _), each in zip(entries, self._all_interfaces, strict=True)]
         self._interfaces = dict(staged)
-        resources = [(resource, _pipeline_stage(stage)) for stage, each in staged for resource in each.resources]
+        resources = [(resource, pipeline_stage(stage)) for stage, each in staged for resource in each.resources]
         self._resources: list[tuple[Resource, PipelineStage]] = list(
             dict.fromkeys(resources + [resource for each in linked for resource in each._resources])
         )

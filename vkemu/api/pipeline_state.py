@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import Any, TypeVar
 
-from vkemu.api.base import brief, instance, items, listed, member, real_number, switch, whole_number
+from vkemu.api.base import instance, items, listed, member, real_number, switch, whole_number
 from vkemu.api.formats import format_features
-from vkemu.errors import UnsupportedError, ValidationError
+from vkemu.errors import ValidationError
 from vkemu.umd.pipeline_state import (
     Blend,
     DepthBias,
@@ -26,12 +26,6 @@ _CALL = "create_graphics_pipeline"
 State = TypeVar("State")
 
 
-def _topology(call: str, value: Any) -> PrimitiveTopology:
-    if (topology := member(call, PrimitiveTopology, value)) is PrimitiveTopology.PATCH_LIST:
-        raise UnsupportedError(brief(topology))
-    return topology
-
-
 def _bias(call: str, value: Any) -> DepthBias:
     numbers = vars(instance(call, "depth_bias", value, DepthBias))
     return DepthBias(**{name: real_number(call, name, number) for name, number in numbers.items()})
@@ -46,7 +40,7 @@ def _stencil_ops(call: str, value: Any) -> tuple[object, ...]:
 
 
 _CHECKS: dict[Dynamic, Callable[[str, Any], object]] = {  # The other settings are switches.
-    Dynamic.PRIMITIVE_TOPOLOGY: _topology,
+    Dynamic.PRIMITIVE_TOPOLOGY: lambda call, value: member(call, PrimitiveTopology, value),
     Dynamic.VERTEX_INPUT_BINDING_STRIDE: lambda call, value: whole_number(call, "a stride", value, 0, MAX_STRIDE),
     Dynamic.CULL_MODE: lambda call, value: member(call, CullMode, value),
     Dynamic.FRONT_FACE: lambda call, value: member(call, FrontFace, value),

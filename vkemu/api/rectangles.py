@@ -1,11 +1,12 @@
 """Checks the rectangles that commands take."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from vkemu.api.base import brief, items, real_number, whole_number
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
+from vkemu.hw.spec.shader_stages import MAX_VIEWPORTS
 from vkemu.umd.window import Rect, Viewport
 
 if TYPE_CHECKING:
@@ -44,3 +45,17 @@ def checked_scissor(call: str, given: Sequence[int]) -> Rect:
     """It may be empty, and may leave the framebuffer."""
     numbers = items(call, "a scissor", given, 4)
     return Rect(*(whole_number(call, "each of x, y, width and height", each) for each in numbers))
+
+
+def checked_viewports(device: "Device", call: str, given: Sequence[Sequence[float]]) -> dict[int, Viewport]:
+    return {index: checked_viewport(device, call, each) for index, each in _numbered(call, "viewports", given)}
+
+
+def checked_scissors(call: str, given: Sequence[Sequence[int]]) -> dict[int, Rect]:
+    return {index: checked_scissor(call, each) for index, each in _numbered(call, "scissors", given)}
+
+
+def _numbered(call: str, name: str, given: object) -> Iterable[tuple[int, Any]]:
+    contents = items(call, name, given)
+    whole_number(call, f"the number of {name}", len(contents), 1, MAX_VIEWPORTS)
+    return enumerate(contents)

@@ -1,14 +1,15 @@
-"""The commands that set dynamic state. Each but the first two needs a pipeline that lists it in `dynamic_state`."""
+"""The commands that set dynamic state. But for viewports and scissors, the pipeline's `dynamic_state` must list it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from vkemu.api.base import member
+from vkemu.api.base import member, whole_number
 from vkemu.api.pass_commands import PassCommands
 from vkemu.api.pipeline_state import checked_setting
 from vkemu.api.recording import command
-from vkemu.api.rectangles import checked_scissor, checked_viewport
+from vkemu.api.rectangles import checked_scissor, checked_scissors, checked_viewport, checked_viewports
+from vkemu.hw.spec.shader_stages import MAX_VIEWPORTS
 from vkemu.umd.pipeline_state import DepthBias
 from vkemu.umd.vk import CompareOp, CullMode, FrontFace, PrimitiveTopology, StencilFace, StencilOp
 from vkemu.umd.vk import DynamicState as Dynamic
@@ -23,20 +24,42 @@ class StateCommands(PassCommands):
 
     @command()
     def set_viewport(
-        self, x: float, y: float, width: float, height: float, *, min_depth: float = 0.0, max_depth: float = 1.0
+        self,
+        x: float,
+        y: float,
+        width: float,
+        height: float,
+        *,
+        min_depth: float = 0.0,
+        max_depth: float = 1.0,
+        index: int = 0,
     ) -> None:
-        """Until this is called, the viewport is each pass's area. A negative height flips y."""
+        """Until this is called, the viewport is each pass's area. A negative height flips y.
+
+        A shader chooses among several by writing their `index` to `gl_ViewportIndex`.
+        """
         viewport = checked_viewport(self.device, "set_viewport", (x, y, width, height, min_depth, max_depth))
-        self._encoder.set_viewport(viewport)
+        self._encoder.set_viewport(viewport, whole_number("set_viewport", "index", index, 0, MAX_VIEWPORTS - 1))
 
     @command()
-    def set_scissor(self, x: int, y: int, width: int, height: int) -> None:
-        """Until this is called, the scissor is each pass's area."""
-        self._encoder.set_scissor(checked_scissor("set_scissor", (x, y, width, height)))
+    def set_scissor(self, x: int, y: int, width: int, height: int, *, index: int = 0) -> None:
+        """Until this is called, the scissor is each pass's area. Each viewport has its own."""
+        scissor = checked_scissor("set_scissor", (x, y, width, height))
+        self._encoder.set_scissor(scissor, whole_number("set_scissor", "index", index, 0, MAX_VIEWPORTS - 1))
+
+    @command()
+    def set_viewports(self, viewports: Sequence[Sequence[float]]) -> None:
+        """Replace them all. Each is (x, y, width, height), with or without two depths."""
+        self._encoder.set_viewports(checked_viewports(self.device, "set_viewports", viewports))
+
+    @command()
+    def set_scissors(self, scissors: Sequence[Sequence[int]]) -> None:
+        """Replace them all. Each is (x, y, width, height)."""
+        self._encoder.set_scissors(checked_scissors("set_scissors", scissors))
 
     @command()
     def set_primitive_topology(self, topology: PrimitiveTopology) -> None:
-        """It must be of the class of the pipeline's own: points, lines or triangles."""
+        """It must be of the class of the pipeline's own: points, lines, triangles or patches."""
         self._set(Dynamic.PRIMITIVE_TOPOLOGY, topology)
 
     @command()

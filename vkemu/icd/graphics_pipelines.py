@@ -5,7 +5,7 @@ from typing import Any
 
 import vkemu.api as vk
 from vkemu.api import DynamicState as Dynamic
-from vkemu.errors import UnsupportedError, ValidationError
+from vkemu.errors import ValidationError
 from vkemu.icd.dispatch import entry_point
 from vkemu.icd.objects import LogicalDevice
 from vkemu.icd.pipelines import create_each, is_robust, shader_of
@@ -14,7 +14,9 @@ from vkemu.icd.values import rectangle, rendering_formats, viewport
 
 Options = dict[str, Any]  # Arguments of `create_graphics_pipeline`.
 
-_STAGES = {vk.ShaderStage.VERTEX: "vertex", vk.ShaderStage.FRAGMENT: "fragment"}
+_STAGES = {
+    each: str(each.name).lower() for each in vk.ShaderStage.ALL_GRAPHICS | vk.ShaderStage.TASK | vk.ShaderStage.MESH
+}
 _CONSTANT_FACTORS = {each for each in vk.BlendFactor if "CONSTANT" in each.name}
 _ARGUMENT_OF = {  # Those that are simply left out when they are dynamic.
     Dynamic.PRIMITIVE_RESTART_ENABLE: "primitive_restart",
@@ -34,7 +36,11 @@ def create_graphics_pipelines(device: LogicalDevice, _cache: object, infos: list
 def _make(device: LogicalDevice, info: Struct) -> vk.Pipeline:
     dynamic = set(map(Dynamic, info.pDynamicState.pDynamicStates)) if info.pDynamicState else set()
     target, color_slots, has_depth_stencil = _target(info)
-    options = _shaders(info) | target | _vertex_input(device, info, dynamic)
+    options = _shaders(info) | target
+    if "vertex" in options:
+        options |= _vertex_input(device, info, dynamic)
+    if "tessellation_control" in options:
+        options |= _tessellation(info.pTessellationState)
     options |= _rasterisation(info.pRasterizationState, dynamic)
     if not options["rasterizer_discard"] or Dynamic.RASTERIZER_DISCARD_ENABLE in dynamic:
         options |= _viewport(info.pViewportState, dynamic) | _multisampling(info.pMultisampleState)
@@ -50,9 +56,14 @@ def _make(device: LogicalDevice, info: Struct) -> vk.Pipeline:
 
 
 def _shaders(info: Struct) -> Options:
-    if any(each.stage not in _STAGES for each in info.pStages):
-        raise UnsupportedError("graphics stages other than vertex and fragment")
-    return {"vertex": None} | {_STAGES[each.stage]: shader_of(each) for each in info.pStages}
+    shaders: Options = {}
+    for each in info.pStages:
+        if each.stage not in _STAGES:
+            raise ValidationError(f"pStages has the stage {each.stage:#x}, which is not one stage of graphics.")
+        if (name := _STAGES[each.stage]) in shaders:
+            raise ValidationError(f"pStages has two {name.replace('_', ' ')} shaders.")
+        shaders[name] = shader_of(each)
+    return shaders
 
 
 def _target(info: Struct) -> tuple[Options, list[object], bool]:
@@ -89,6 +100,15 @@ def _vertex_input(device: LogicalDevice, info: Struct, dynamic: set[Dynamic]) ->
     }
 
 
+def _tessellation(state: Struct | None) -> Options:
+    if not state:
+        raise ValidationError("there are tessellation shaders, but pTessellationState is null.")
+    origin = find(state, "VkPipelineTessellationDomainOriginStateCreateInfo")
+    return {"patch_control_points": state.patchControlPoints} | (
+        {"domain_origin": origin.domainOrigin} if origin else {}
+    )
+
+
 def _rasterisation(state: Struct, dynamic: set[Dynamic]) -> Options:
     bias = None
     if state.depthBiasEnable or Dynamic.DEPTH_BIAS_ENABLE in dynamic:
@@ -112,9 +132,9 @@ def _rasterisation(state: Struct, dynamic: set[Dynamic]) -> Options:
 def _viewport(state: Struct, dynamic: set[Dynamic]) -> Options:
     options: Options = {}
     if dynamic.isdisjoint((Dynamic.VIEWPORT, Dynamic.VIEWPORT_WITH_COUNT)):
-        options["viewport"] = viewport(state.pViewports[0])
+        options["viewports"] = list(map(viewport, state.pViewports))
     if dynamic.isdisjoint((Dynamic.SCISSOR, Dynamic.SCISSOR_WITH_COUNT)):
-        options["scissor"] = rectangle(state.pScissors[0])
+        options["scissors"] = list(map(rectangle, state.pScissors))
     return options
 
 

@@ -1,7 +1,6 @@
 """The commands that bind objects and set dynamic state."""
 
 import vkemu.api as vk
-from vkemu.errors import UnsupportedError
 from vkemu.icd.dispatch import entry_point
 from vkemu.icd.structures import Struct
 from vkemu.icd.values import rectangle, size_or_rest, viewport
@@ -76,31 +75,26 @@ def bind_vertex_buffers2(
     )
 
 
-def _only(first: int, given: list[Struct]) -> Struct:
-    if first or len(given) != 1:
-        raise UnsupportedError("the feature multiViewport")
-    return given[0]
-
-
 @entry_point("vkCmdSetViewport")
 def set_viewport(commands: vk.CommandBuffer, first: int, viewports: list[Struct]) -> None:
-    x, y, width, height, near, far = viewport(_only(first, viewports))
-    commands.set_viewport(x, y, width, height, min_depth=near, max_depth=far)
+    for index, (x, y, width, height, near, far) in enumerate(map(viewport, viewports), first):
+        commands.set_viewport(x, y, width, height, min_depth=near, max_depth=far, index=index)
 
 
 @entry_point("vkCmdSetViewportWithCount")
 def set_viewport_with_count(commands: vk.CommandBuffer, viewports: list[Struct]) -> None:
-    set_viewport(commands, 0, viewports)
+    commands.set_viewports(list(map(viewport, viewports)))
 
 
 @entry_point("vkCmdSetScissor")
 def set_scissor(commands: vk.CommandBuffer, first: int, scissors: list[Struct]) -> None:
-    commands.set_scissor(*rectangle(_only(first, scissors)))
+    for index, each in enumerate(scissors, first):
+        commands.set_scissor(*rectangle(each), index=index)
 
 
 @entry_point("vkCmdSetScissorWithCount")
 def set_scissor_with_count(commands: vk.CommandBuffer, scissors: list[Struct]) -> None:
-    set_scissor(commands, 0, scissors)
+    commands.set_scissors(list(map(rectangle, scissors)))
 
 
 @entry_point("vkCmdSetDepthBias")

@@ -76,6 +76,25 @@ def draw_indexed_indirect_count(
     )
 
 
+entry_point("vkCmdDrawMeshTasksEXT")(vk.CommandBuffer.draw_mesh_tasks)
+
+
+@entry_point("vkCmdDrawMeshTasksIndirectEXT")
+def draw_mesh_tasks_indirect(
+    commands: vk.CommandBuffer, buffer: vk.Buffer, offset: int, count: int, stride: int
+) -> None:
+    commands.draw_mesh_tasks_indirect(buffer, offset=offset, draw_count=count, stride=stride)
+
+
+@entry_point("vkCmdDrawMeshTasksIndirectCountEXT")
+def draw_mesh_tasks_indirect_count(
+    commands: vk.CommandBuffer, buffer: vk.Buffer, offset: int, counter: vk.Buffer, at: int, most: int, stride: int
+) -> None:
+    commands.draw_mesh_tasks_indirect_count(
+        buffer, counter, max_draw_count=most, offset=offset, count_offset=at, stride=stride
+    )
+
+
 entry_point("vkCmdDispatch")(vk.CommandBuffer.dispatch)
 
 

@@ -1,11 +1,11 @@
 """A render pass in a command buffer of its own: recorded once, submitted any number of times."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 from vkemu import api as vk
-from vkemu.api.base import instance
+from vkemu.api.base import instance, items
 from vkemu.rhi.bindings import Bindings, bind
 from vkemu.rhi.mesh import Mesh
 from vkemu.rhi.program import Program
@@ -64,20 +64,34 @@ class Pass:
         *,
         count: int | None = None,
         instances: int = 1,
+        groups: int | Sequence[int] | None = None,
         bindings: Bindings | None = None,
         push: Any = None,
         label: str | None = None,
     ) -> None:
         """Draw a mesh, or `count` vertices without one. `bindings` fill set 0, and `push` is the push constants.
 
+        A program with a mesh shader takes none of `mesh`, `count` and `instances`, but `groups`: up to three numbers.
         `label` names the draw in traces, reports and messages.
         """
-        if count is None and mesh is None:
+        if instance("draw", "program", program, Program).has_mesh_shader:
+            counts = items("draw", "groups", groups) if isinstance(groups, Iterable) else (groups,)
+            if groups is None or not 1 <= len(counts) <= 3 or (mesh, count, instances) != (None, None, 1):
+                raise vk.ValidationError(
+                    "draw: the program has a mesh shader. Give it one to three numbers as groups, "
+                    "and no mesh, count or instances."
+                )
+        elif groups is not None:
+            raise vk.ValidationError("draw: groups is for a program with a mesh shader. Give a mesh or a count.")
+        elif count is None and mesh is None:
             raise vk.ValidationError("draw: give it a mesh, or a count of vertices.")
         self.bind(program, mesh, bindings=bindings, push=push)
         draw = self.commands.draw_indexed if mesh and mesh.indices else self.commands.draw
         with self.commands.debug_label(label) if label else nullcontext():
-            draw(mesh.count if mesh and count is None else count or 0, instance_count=instances)
+            if groups is None:
+                draw(mesh.count if mesh and count is None else count or 0, instance_count=instances)
+            else:
+                self.commands.draw_mesh_tasks(*counts)
 
     def next_subpass(self) -> None:
         self.commands.next_subpass()

@@ -11,6 +11,10 @@ class Program:
         self._device, self._state = device, state
         self._pipelines: dict[object, vk.Pipeline] = {}
 
+    @property
+    def has_mesh_shader(self) -> bool:
+        return "mesh" in self._state
+
     def pipeline(self, render_pass: vk.RenderPass, mesh: Mesh | None = None, subpass: int = 0) -> vk.Pipeline:
         """The one that draws meshes like that in passes like that. It is made when it is first asked for."""
         attachments = tuple((each.format, each.samples) for each in render_pass.attachments)

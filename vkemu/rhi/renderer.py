@@ -19,6 +19,7 @@ from vkemu.rhi.textures import Texture, copy_with_levels, upload_texture
 
 _BUFFER_USAGE = vk.BufferUsage.UNIFORM_BUFFER | vk.BufferUsage.STORAGE_BUFFER | vk.BufferUsage.INDIRECT_BUFFER
 _BUFFER_USAGE |= vk.BufferUsage.SHADER_DEVICE_ADDRESS
+_OTHER_SHADERS = "tessellation_control", "tessellation_evaluation", "geometry", "task", "mesh"
 _CLAMPED: dict[str, Any] = dict.fromkeys(("address_mode_u", "address_mode_v"), vk.SamplerAddressMode.CLAMP_TO_EDGE)
 
 
@@ -131,11 +132,16 @@ class Renderer:
         sampler = self.device.create_sampler(**_CLAMPED | sampling, label=label)
         return copy_with_levels(instance("snapshot", "target", target, Texture), sampler, label)
 
-    def program(self, vertex: Code, fragment: Code | None, **state: Any) -> Program:
-        """Shaders are SPIR-V or paths of `.spv` files. `state` goes to `Device.create_graphics_pipeline`."""
-        create = self.device.create_shader_module
-        modules = {"vertex": create(vertex)} | ({} if fragment is None else {"fragment": create(fragment)})
-        label = modules.get("fragment", modules["vertex"]).label.removesuffix(".spv")
+    def program(self, vertex: Code | None = None, fragment: Code | None = None, **state: Any) -> Program:
+        """Shaders are SPIR-V or paths of `.spv` files. `state` goes to `Device.create_graphics_pipeline`.
+
+        It may have more shaders: `tessellation_control`, `tessellation_evaluation`, `geometry`, `task` and `mesh`.
+        """
+        shaders = {"vertex": vertex, **{name: state.pop(name, None) for name in _OTHER_SHADERS}, "fragment": fragment}
+        if vertex is None and shaders["mesh"] is None:
+            raise vk.ValidationError("program: give it a vertex shader, or a mesh shader.")
+        modules = {name: self.device.create_shader_module(code) for name, code in shaders.items() if code is not None}
+        label = [*modules.values()][-1].label.removesuffix(".spv")
         return Program(self.device, **modules | {"label": label} | state)
 
     def kernel(self, shader: Code, **options: Any) -> Kernel:

@@ -154,7 +154,7 @@ class BarrierEncoder(PacketStream):
 
     def _append_all(self, packets: Iterable[Encoded]) -> None:
         for each in packets:
-            self._append(*each)
+            self._append(each.packet, each.data)
 
 
 @cache

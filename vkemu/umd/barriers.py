@@ -18,7 +18,7 @@ FRAMEBUFFER_STAGES = TEST_STAGES | PipelineStage.FRAGMENT_SHADER | PipelineStage
 COLOR_ACCESSES = Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE
 DEPTH_ACCESSES = Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE
 _LAUNCHED = PipelineStage.COMPUTE_SHADER | PipelineStage.RAY_TRACING_SHADER
-_SHADERS = PipelineStage.PRE_RASTERIZATION_SHADERS | PipelineStage.FRAGMENT_SHADER | _LAUNCHED
+SHADER_STAGES = PipelineStage.PRE_RASTERIZATION_SHADERS | PipelineStage.FRAGMENT_SHADER | _LAUNCHED
 NO_CACHES = Caches(0)
 
 # The command processor reads indirect arguments and predicates itself, so they are never waited for.
@@ -32,9 +32,9 @@ _DRAINS = {
 # The caches between an access and L2. Indices, indirect arguments, predicates and the copy unit have none.
 _PATHS = [
     (PipelineStage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ, Caches.VECTOR),
-    (_SHADERS, Access.SHADER_SAMPLED_READ, Caches.VECTOR),
-    (_SHADERS, Access.UNIFORM_READ | Access.SHADER_STORAGE_READ, Caches.VECTOR | Caches.SCALAR),
-    (_SHADERS, Access.ACCELERATION_STRUCTURE_READ, Caches.VECTOR | Caches.SCALAR),
+    (SHADER_STAGES, Access.SHADER_SAMPLED_READ, Caches.VECTOR),
+    (SHADER_STAGES, Access.UNIFORM_READ | Access.SHADER_STORAGE_READ, Caches.VECTOR | Caches.SCALAR),
+    (SHADER_STAGES, Access.ACCELERATION_STRUCTURE_READ, Caches.VECTOR | Caches.SCALAR),
     (PipelineStage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ, Caches.VECTOR),
     (PipelineStage.COLOR_ATTACHMENT_OUTPUT, COLOR_ACCESSES, Caches.COLOR),  # It reads even to write part of a block.
     (TEST_STAGES, DEPTH_ACCESSES, Caches.DEPTH),

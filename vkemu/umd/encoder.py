@@ -20,7 +20,7 @@ from vkemu.umd.pipeline import BakedPipeline
 from vkemu.umd.pipeline_state import Setting
 from vkemu.umd.state_packets import LOWERINGS, Lowering
 from vkemu.umd.vk import PipelineStage, QueryType
-from vkemu.umd.window import Rect, Viewport, rectangle, window_packets
+from vkemu.umd.window import Rect, Viewport, Window, further_window_packets, rectangle, window_packets
 
 
 class CommandEncoder(BarrierEncoder):
@@ -44,9 +44,11 @@ class CommandEncoder(BarrierEncoder):
         self.dynamic: dict[Setting, Any] = {}  # What has been set, and no pipeline has overwritten since.
         self.settings: dict[Setting, Any] = {}  # What a draw would use.
         self._stale: set[Lowering] = set()
-        self._viewport: Viewport | None = None
-        self._scissor: Rect | None = None
-        self._static_window: tuple[Viewport | None, Rect | None] = None, None  # The pipeline's own, which come first.
+        self._forget_window()
+
+    def _forget_window(self) -> None:
+        self._window, self._static_window = Window({}, {}), Window({}, {})  # The pipeline's own come first.
+        self._chooses_viewport = False
         self._window_is_stale = True
 
     def finish(self) -> Piece:
@@ -66,8 +68,9 @@ class CommandEncoder(BarrierEncoder):
             self.dynamic = {key: value for key, value in self.dynamic.items() if key[0] in fixed.dynamic}
             self._pipeline, self._stale = pipeline, set(pipeline.unbaked)
             self.settings = {**fixed.settings, **self.dynamic}
-            if (window := (fixed.viewport, fixed.scissor)) != self._static_window:
-                self._static_window, self._window_is_stale = window, True
+            chooses = fixed.stages is not None and fixed.stages.chooses_viewport
+            if fixed.window != self._static_window or chooses != self._chooses_viewport:
+                self._static_window, self._chooses_viewport, self._window_is_stale = fixed.window, chooses, True
 
     def set_dynamic(self, setting: Setting, value: object) -> None:
         self.dynamic[setting] = value
@@ -75,11 +78,17 @@ class CommandEncoder(BarrierEncoder):
             self.settings[setting] = value
             self._stale.update(lower for lower in self._pipeline.unbaked if setting[0] in LOWERINGS[lower])
 
-    def set_viewport(self, viewport: Viewport) -> None:
-        self._viewport, self._window_is_stale = viewport, True
+    def set_viewport(self, viewport: Viewport, index: int = 0) -> None:
+        self._window.viewports[index], self._window_is_stale = viewport, True
 
-    def set_scissor(self, scissor: Rect) -> None:
-        self._scissor, self._window_is_stale = scissor, True
+    def set_scissor(self, scissor: Rect, index: int = 0) -> None:
+        self._window.scissors[index], self._window_is_stale = scissor, True
+
+    def set_viewports(self, viewports: dict[int, Viewport]) -> None:
+        self._window, self._window_is_stale = self._window._replace(viewports=viewports), True
+
+    def set_scissors(self, scissors: dict[int, Rect]) -> None:
+        self._window, self._window_is_stale = self._window._replace(scissors=scissors), True
 
     def bind_vertex_buffer(self, binding: int, address: int, size: int) -> None:
         self.emit(packets.SetVertexBuffer(slot=binding, buffer=_buffer_range(address, size)))
@@ -186,6 +195,16 @@ class CommandEncoder(BarrierEncoder):
             )
         )
 
+    def draw_mesh_tasks(self, groups: Sequence[int]) -> None:
+        self._emit_draw_state()
+        self.emit(packets.DrawMeshTasks(groups=list(groups)))
+
+    def draw_mesh_tasks_indirect(self, address: int, count: int, stride: int, count_address: int) -> None:
+        self._emit_draw_state()
+        self.emit(
+            packets.DrawMeshTasksIndirect(address=address, count_address=count_address, count=count, stride=stride)
+        )
+
     def _emit_draw_state(self) -> None:
         assert self._pipeline and self._pipeline.fixed and self._slots
         fixed = self._pipeline.fixed
@@ -200,9 +219,14 @@ class CommandEncoder(BarrierEncoder):
             self._emit_subpass(fixed.samples)
 
     def _emit_window(self) -> None:
-        viewport, scissor = self._static_window
-        for packet in window_packets(viewport or self._viewport, scissor or self._scissor, self._area):
+        own, given = self._static_window, self._window
+        viewports, scissors = own.viewports or given.viewports, own.scissors or given.scissors
+        for packet in window_packets(viewports.get(0), scissors.get(0), self._area):
             self.emit_state(encoded(packet))
+        if self._chooses_viewport:
+            for packet in further_window_packets(Window(viewports, scissors), self._area):
+                self.emit(packet)
+                self._latched.pop(packets.SetViewport.OPCODE, None)  # It takes one to bring the count back to 1.
         self._window_is_stale = False
 
     def dispatch(self, groups: Sequence[int] = (), indirect: int = 0, base: Sequence[int] = ()) -> None:
@@ -223,8 +247,7 @@ class CommandEncoder(BarrierEncoder):
         """Run a finished secondary buffer. As in Vulkan, no binding or setting crosses the call in either direction."""
         if secondary._query_packets and any(self._counters.values()):
             stored = secondary._store(secondary._with_inherited(self._counters))
-        self._viewport = self._scissor = None
-        self._static_window = None, None
+        self._forget_window()
         if self._slots:
             self._emit_window()
         self._before_call(secondary)

@@ -13,10 +13,11 @@ _COMMAND_OFFSET = Packet.FIELDS["command"][0]
 class Encoded(NamedTuple):
     packet: Packet
     data: bytes
+    latch: int  # The opcode of the packet whose state it replaces.
 
 
-def encoded(packet: Packet) -> Encoded:
-    return Encoded(packet, packet.encode())
+def encoded(packet: Packet, replaces: type[Packet] | None = None) -> Encoded:
+    return Encoded(packet, packet.encode(), (replaces or packet).OPCODE)
 
 
 class PacketStream:
@@ -35,9 +36,9 @@ class PacketStream:
 
     def emit_state(self, state: Encoded) -> None:
         """For a packet that replaces all that the last of its kind set."""
-        if self._latched.get(state.packet.OPCODE) != state.data:
-            self._latched[state.packet.OPCODE] = state.data
-            self._append(*state)
+        if self._latched.get(state.latch) != state.data:
+            self._latched[state.latch] = state.data
+            self._append(state.packet, state.data)
 
     def _append(self, packet: Packet, data: bytes) -> None:
         offset = len(self._stream)

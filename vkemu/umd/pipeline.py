@@ -33,7 +33,8 @@ class BakedPipeline:
         if fixed is None:
             self.packets = [encoded(packets.SetComputeShader(address=addresses[Stage.COMPUTE]))]
         else:
-            shaders = packets.SetShaders(vertex=addresses[Stage.VERTEX], fragment=addresses.get(Stage.FRAGMENT, 0))
+            assert fixed.stages
+            shaders = encoded(fixed.stages.packet(addresses), replaces=packets.SetShaders)
             self.unbaked = [lower for lower, reads in LOWERINGS.items() if reads & fixed.dynamic]
             baked = [lower(fixed, fixed.settings) for lower in LOWERINGS if lower not in self.unbaked]
-            self.packets = list(map(encoded, [shaders, *baked]))
+            self.packets = [shaders, *map(encoded, baked)]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
+from vkemu.umd.stage_state import ShaderStages
 from vkemu.umd.vk import (
     BlendFactor,
     BlendOp,
@@ -16,13 +17,17 @@ from vkemu.umd.vk import (
     StencilOp,
     VertexInputRate,
 )
-from vkemu.umd.window import Rect, Viewport
+from vkemu.umd.window import Window
 
 _ALL_COMPONENTS = ColorComponent.R | ColorComponent.G | ColorComponent.B | ColorComponent.A
 
 # One value that may be dynamic. The number is a stencil face (front is 0), a vertex binding, or else 0.
 Setting: TypeAlias = tuple[DynamicState, int]
 Settings: TypeAlias = Mapping[Setting, Any]
+# A pipeline with a mesh shader has none of these, so binding it leaves them as they were set.
+VERTEX_INPUT_STATES = frozenset(
+    {DynamicState.VERTEX_INPUT_BINDING_STRIDE, DynamicState.PRIMITIVE_TOPOLOGY, DynamicState.PRIMITIVE_RESTART_ENABLE}
+)
 
 
 @dataclass(frozen=True)
@@ -115,5 +120,5 @@ class FixedState:
     logic_op: LogicOp | None
     settings: Settings
     dynamic: frozenset[DynamicState]
-    viewport: Viewport | None = None  # These two are dynamic unless they are given.
-    scissor: Rect | None = None
+    window: Window  # Its viewports and its scissors are dynamic unless it has some.
+    stages: ShaderStages | None = None  # Known once the shaders have been read.

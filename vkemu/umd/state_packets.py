@@ -38,9 +38,10 @@ def _vertex_layout(fixed: FixedState, settings: Settings) -> Packet:
 
 def _raster_state(fixed: FixedState, settings: Settings) -> Packet:
     bias = settings[Dynamic.DEPTH_BIAS, 0] if settings[Dynamic.DEPTH_BIAS_ENABLE, 0] else DepthBias()
+    assembly = fixed.settings if fixed.stages and fixed.stages.has_mesh else settings
     return packets.SetRasterState(
-        topology=to_hardware(state.Topology, settings[Dynamic.PRIMITIVE_TOPOLOGY, 0]),
-        restart=settings[Dynamic.PRIMITIVE_RESTART_ENABLE, 0],
+        topology=to_hardware(state.Topology, assembly[Dynamic.PRIMITIVE_TOPOLOGY, 0]),
+        restart=assembly[Dynamic.PRIMITIVE_RESTART_ENABLE, 0],
         discard=settings[Dynamic.RASTERIZER_DISCARD_ENABLE, 0],
         cull_front=CullMode.FRONT in settings[Dynamic.CULL_MODE, 0],
         cull_back=CullMode.BACK in settings[Dynamic.CULL_MODE, 0],
@@ -57,6 +58,14 @@ def _raster_state(fixed: FixedState, settings: Settings) -> Packet:
         bias_slope=bias.slope_factor,
         bias_clamp=bias.clamp,
     )
+
+
+def rasterised_corners(fixed: FixedState, settings: Settings) -> int:
+    """Of each primitive that leaves the last stage before the rasteriser."""
+    if fixed.stages and fixed.stages.corners:
+        return fixed.stages.corners
+    name = settings[Dynamic.PRIMITIVE_TOPOLOGY, 0].name
+    return 1 if "POINT" in name else 2 if "LINE" in name else 3
 
 
 def tests_depth(fixed: FixedState, settings: Settings) -> bool:
@@ -78,7 +87,7 @@ def writes_stencil(fixed: FixedState, settings: Settings) -> bool:
 def changes_stencil(fixed: FixedState, settings: Settings) -> bool:
     """Narrower than Vulkan's rule for read-only layouts: an op counts only if some fragment could come to it."""
     depth = settings[Dynamic.DEPTH_COMPARE_OP, 0] if tests_depth(fixed, settings) else CompareOp.ALWAYS
-    has_faces = "TRIANGLE" in settings[Dynamic.PRIMITIVE_TOPOLOGY, 0].name  # Points and lines all face front.
+    has_faces = rasterised_corners(fixed, settings) == 3  # Points and lines all face front.
     culled = settings[Dynamic.CULL_MODE, 0] if has_faces else CullMode.BACK
     for face, side in enumerate((CullMode.FRONT, CullMode.BACK)):
         compare, on_fail, on_depth_fail, on_pass = _stencil_ops(fixed, settings, face)

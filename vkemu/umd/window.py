@@ -1,4 +1,4 @@
-"""Rectangles, and the packets for the viewport and the scissor."""
+"""Rectangles, and the packets for viewports and scissors."""
 
 import math
 from collections.abc import Iterator
@@ -30,6 +30,13 @@ class Viewport(NamedTuple):
     max_depth: float = 1.0
 
 
+class Window(NamedTuple):
+    """Both are by index."""
+
+    viewports: dict[int, Viewport]
+    scissors: dict[int, Rect]
+
+
 EVERYWHERE = Rect(0, 0, MAX_SURFACE_SIZE, MAX_SURFACE_SIZE)
 
 
@@ -40,26 +47,38 @@ def rectangle(rect: Rect) -> Rectangle:
 
 
 def window_packets(viewport: Viewport | None, scissor: Rect | None, area: Rect | None) -> Iterator[Packet]:
-    """Both default to the pass's area. A secondary buffer does not know that, and keeps what its caller set.
-
-    The hardware clips sideways only at its guard band, so the scissor must also keep draws in the viewport.
-    """
+    """Both default to the pass's area. A secondary buffer does not know that, and keeps what its caller set."""
     viewport = viewport or (area and Viewport(*area))
-    if not (viewport or scissor):
-        return
-    both = rectangle(scissor or area or EVERYWHERE)
     if viewport:
-        x, y, width, height, near, far = viewport
-        scale, offset = [width / 2, height / 2, far - near], [x + width / 2, y + height / 2, near]
-        yield packets.SetViewport(transform=ViewportTransform(scale=scale, offset=offset))
-        left, right, top, bottom = (
-            min(max(math.ceil(edge - 0.5), 0), MAX_SURFACE_SIZE)
-            for edge in (*sorted((x, x + width)), *sorted((y, y + height)))
-        )
-        both = Rectangle(
-            left=max(left, both.left),
-            top=max(top, both.top),
-            right=min(right, both.right),
-            bottom=min(bottom, both.bottom),
-        )
-    yield packets.SetScissor(rectangle=both)
+        yield packets.SetViewport(transform=_transform(viewport))
+        yield packets.SetScissor(rectangle=_within(viewport, scissor or area))
+    elif scissor:
+        yield packets.SetScissor(rectangle=rectangle(scissor))
+
+
+def further_window_packets(window: Window, area: Rect | None) -> Iterator[Packet]:
+    """For the viewports after the first. In a secondary buffer, one that has not been set is empty."""
+    for index in range(1, 1 + max([0, *window.viewports, *window.scissors])):
+        viewport = window.viewports.get(index) or Viewport(*area or (0, 0, 0, 0))
+        scissor = _within(viewport, window.scissors.get(index) or area)
+        yield packets.SetViewportAt(index=index, transform=_transform(viewport), scissor=scissor)
+
+
+def _transform(viewport: Viewport) -> ViewportTransform:
+    x, y, width, height, near, far = viewport
+    return ViewportTransform(scale=[width / 2, height / 2, far - near], offset=[x + width / 2, y + height / 2, near])
+
+
+def _within(viewport: Viewport, scissor: Rect | None) -> Rectangle:
+    """The hardware clips sideways only at its guard band, so the scissor must also keep draws in the viewport."""
+    (x, y, width, height, _, _), given = viewport, rectangle(scissor or EVERYWHERE)
+    left, right, top, bottom = (
+        min(max(math.ceil(edge - 0.5), 0), MAX_SURFACE_SIZE)
+        for edge in (*sorted((x, x + width)), *sorted((y, y + height)))
+    )
+    return Rectangle(
+        left=max(left, given.left),
+        top=max(top, given.top),
+        right=min(right, given.right),
+        bottom=min(bottom, given.bottom),
+    )

@@ -13,7 +13,7 @@ from vkemu.api.memory import MAP_ALIGNMENT
 from vkemu.api.pass_rules import resolve_modes
 from vkemu.api.pipeline_state import MAX_STRIDE
 from vkemu.api.sync import MAX_VALUE
-from vkemu.hw.spec import limits, rays
+from vkemu.hw.spec import limits, rays, shader_stages
 from vkemu.hw.spec.builds import MAX_GEOMETRIES
 from vkemu.hw.spec.bvh import MAX_STRUCTURE_BYTES, Leaves
 from vkemu.hw.spec.descriptors import MAX_ANISOTROPY, MAX_LOD_BIAS, MAX_RESOURCE_BYTES
@@ -23,7 +23,9 @@ from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
 from vkemu.umd.structures import sizes_for
 from vkemu.umd.vk import ShaderStage, SubgroupFeature
 
-SUBGROUP_STAGES = ShaderStage.VERTEX | ShaderStage.FRAGMENT | ShaderStage.COMPUTE
+_WORKGROUP_STAGES = ShaderStage.COMPUTE | ShaderStage.TASK | ShaderStage.MESH
+SUBGROUP_STAGES = ShaderStage.ALL_GRAPHICS | _WORKGROUP_STAGES
+_COMPONENTS = 4 * limits.MAX_LOCATIONS
 _WORD = 0xFFFFFFFF
 _OFFSETS = -128, 127  # A texel offset is a signed byte.
 _FLOAT_BITS = 8  # Filter weights and the like are floats, which keep this many bits even at an image's far edge.
@@ -33,7 +35,8 @@ _DYNAMIC_DESCRIPTORS = 64  # Binding a set copies each of these, so the limit sa
 
 def properties(profile: Profile) -> dict[str, Any]:
     """Enums and flags are numbers, arrays and extents are tuples, and UUIDs are bytes."""
-    return _identity(profile) | _memory(profile) | _descriptors() | _images() | _drawing() | _shaders() | _rays()
+    drawing = _drawing() | _tessellation_and_geometry() | _meshes()
+    return _identity(profile) | _memory(profile) | _descriptors() | _images() | drawing | _shaders() | _rays()
 
 
 def _uuid(*parts: object) -> bytes:
@@ -137,15 +140,15 @@ def _drawing() -> dict[str, Any]:
         "maxVertexInputBindings": limits.MAX_VERTEX_BUFFERS,
         "maxVertexInputAttributeOffset": MAX_STRIDE,
         "maxVertexInputBindingStride": MAX_STRIDE,
-        "maxVertexOutputComponents": 4 * limits.MAX_LOCATIONS,
-        "maxFragmentInputComponents": 4 * limits.MAX_LOCATIONS,
+        "maxVertexOutputComponents": _COMPONENTS,
+        "maxFragmentInputComponents": _COMPONENTS,
         "maxFragmentOutputAttachments": limits.MAX_COLOR_TARGETS,
         "maxFragmentDualSrcAttachments": 1,
         "maxColorAttachments": limits.MAX_COLOR_TARGETS,
         "maxDrawIndexedIndexValue": _WORD,
         "maxDrawIndirectCount": _WORD,
         "maxMultiDrawCount": _WORD,
-        "maxViewports": 1,
+        "maxViewports": shader_stages.MAX_VIEWPORTS,
         "maxViewportDimensions": (side, side),
         "viewportBoundsRange": (-2.0 * side, 2.0 * side - 1),
         "viewportSubPixelBits": limits.SUBPIXEL_BITS,
@@ -175,6 +178,50 @@ def _drawing() -> dict[str, Any]:
     }
 
 
+def _tessellation_and_geometry() -> dict[str, Any]:
+    """A record has room for every location, so the totals are no narrower than their parts."""
+    sides = ["TessellationControlPerVertexInput", "TessellationControlPerVertexOutput"]
+    sides += ["TessellationControlPerPatchOutput", "TessellationEvaluationInput", "TessellationEvaluationOutput"]
+    return {
+        **{f"max{side}Components": _COMPONENTS for side in (*sides, "GeometryInput", "GeometryOutput")},
+        "maxTessellationGenerationLevel": shader_stages.MAX_TESSELLATION_LEVEL,
+        "maxTessellationPatchSize": shader_stages.MAX_PATCH_VERTICES,
+        "maxTessellationControlTotalOutputComponents": _COMPONENTS * (shader_stages.MAX_PATCH_VERTICES + 1),
+        "maxGeometryShaderInvocations": shader_stages.MAX_GEOMETRY_INVOCATIONS,
+        "maxGeometryOutputVertices": shader_stages.MAX_GEOMETRY_VERTICES,
+        "maxGeometryTotalOutputComponents": _COMPONENTS * shader_stages.MAX_GEOMETRY_VERTICES,
+    }
+
+
+def _meshes() -> dict[str, Any]:
+    """A mesh shader's payload, workgroup memory and outputs share one memory. Vulkan has no limit for all three."""
+    half, payload = limits.MAX_SHARED_BYTES // 2, shader_stages.MAX_TASK_PAYLOAD_BYTES
+    of_both = {
+        "max{}WorkGroupTotalCount": shader_stages.MAX_MESH_GROUPS,
+        "max{}WorkGroupCount": (shader_stages.MAX_MESH_GROUP_COUNT,) * 3,
+        "max{}WorkGroupInvocations": shader_stages.MAX_MESH_LANES,
+        "max{}WorkGroupSize": (shader_stages.MAX_MESH_LANES,) * 3,
+        "maxPreferred{}WorkGroupInvocations": limits.WAVE_LANES,
+    }
+    return {
+        **{name.format(stage): value for name, value in of_both.items() for stage in ("Task", "Mesh")},
+        "maxTaskPayloadSize": payload,
+        "maxTaskSharedMemorySize": limits.MAX_SHARED_BYTES,
+        "maxTaskPayloadAndSharedMemorySize": limits.MAX_SHARED_BYTES,
+        "maxMeshSharedMemorySize": half,
+        "maxMeshPayloadAndSharedMemorySize": half,
+        "maxMeshOutputMemorySize": half,
+        "maxMeshPayloadAndOutputMemorySize": half + payload,
+        "maxMeshOutputComponents": _COMPONENTS,
+        "maxMeshOutputVertices": shader_stages.MAX_MESH_VERTICES,
+        "maxMeshOutputPrimitives": shader_stages.MAX_MESH_PRIMITIVES,
+        "maxMeshOutputLayers": limits.MAX_SLICES,
+        "maxMeshMultiviewViewCount": limits.MAX_VIEWS,
+        "meshOutputPerVertexGranularity": 1,
+        "meshOutputPerPrimitiveGranularity": 1,
+    }
+
+
 def _shaders() -> dict[str, Any]:
     controls = "SignedZeroInfNanPreserve", "DenormPreserve", "RoundingModeRTE"
     return {
@@ -187,7 +234,7 @@ def _shaders() -> dict[str, Any]:
         "subgroupSupportedStages": int(SUBGROUP_STAGES),
         "subgroupSupportedOperations": sum(SubgroupFeature),
         "subgroupQuadOperationsInAllStages": True,
-        "requiredSubgroupSizeStages": int(ShaderStage.COMPUTE),
+        "requiredSubgroupSizeStages": int(_WORKGROUP_STAGES),
         **{f"shader{control}Float{bits}": True for control in controls for bits in (16, 32, 64)},
         "denormBehaviorIndependence": 2,  # None: there is one mode, for every width.
         "roundingModeIndependence": 2,

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from vkemu.api.accesses import Command, ResourceAccess
-from vkemu.api.hazards.notes import Barriers, Boundary
+from vkemu.api.hazards.notes import Barriers, Boundary, geometry_stages
 from vkemu.api.hazards.steps import Barrier, Extent, Order, Scopes, Signal, Use, Walk, actor_name, extents_of
 from vkemu.api.hazards.tracker import Clock
 from vkemu.umd.scopes import named_stages
+from vkemu.umd.vk import PipelineStage
 
 _MOST_SUBMISSIONS = 1024
 _MOST_COMMANDS = 1 << 17  # Of them all. The latest few are kept however long they are.
@@ -52,6 +53,7 @@ class Facts(NamedTuple):
     touches: Sequence[Touch]
     subpass: tuple[int, int] | None
     render_pass: Pass | None
+    geometry_stages: PipelineStage
 
 
 Digest: TypeAlias = Mapping[int, Facts]  # By the command's id.
@@ -78,7 +80,9 @@ def digest_of(buffer: str, commands: Iterable[Command]) -> Digest:
             shared[id(command.accesses)] = list(_touches(command.accesses))
         first = digest[command.id].first if command.id in digest else position
         touches = changes if is_barrier else shared[id(command.accesses)]
-        digest[command.id] = Facts(command.name, command.title, first, position, touches, walk.subpass, render_pass)
+        digest[command.id] = Facts(
+            command.name, command.title, first, position, touches, walk.subpass, render_pass, geometry_stages(note)
+        )
         render_pass = render_pass if walk.subpass else None
     return digest
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from vkemu.umd.vk import PipelineStage
+
 if TYPE_CHECKING:
     from vkemu.api.accesses import ResourceAccess
     from vkemu.api.barriers import MemoryBarrier
@@ -43,6 +45,7 @@ class Drawing(NamedTuple):
     """A draw, or a clear inside a pass: the aspects of the subpass's attachments that it can write."""
 
     aspects: ImageAspect
+    geometry_stages: PipelineStage = PipelineStage.VERTEX_SHADER  # Its shaders before the rasteriser.
 
 
 class Presenting:
@@ -50,3 +53,7 @@ class Presenting:
 
 
 Note: TypeAlias = Barriers | EventSet | Boundary | Drawing | Presenting
+
+
+def geometry_stages(note: Note | None) -> PipelineStage:
+    return note.geometry_stages if isinstance(note, Drawing) else PipelineStage.VERTEX_SHADER

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from vkemu.api.hazards.exposed import Reachable
@@ -11,15 +13,12 @@ from vkemu.api.hazards.steps import Order
 from vkemu.hw.spec import reports
 from vkemu.hw.spec.registers import Client
 from vkemu.hw.spec.sync_packets import Stages
-from vkemu.umd.scopes import WRITES
+from vkemu.umd.barriers import SHADER_STAGES
+from vkemu.umd.scopes import WRITES, named_stages
 from vkemu.umd.vk import Access, PipelineStage
 
-_SHADER_STAGES = {
-    Stages.VERTEX: PipelineStage.VERTEX_SHADER,
-    Stages.PIXEL: PipelineStage.FRAGMENT_SHADER,
-    Stages.COMPUTE: PipelineStage.COMPUTE_SHADER,
-}
-_SHADERS = sum(_SHADER_STAGES.values()) + PipelineStage.RAY_TRACING_SHADER.value
+_SHADER_STAGES = {Stages.PIXEL: PipelineStage.FRAGMENT_SHADER, Stages.COMPUTE: PipelineStage.COMPUTE_SHADER}
+_SHADERS = named_stages(SHADER_STAGES)
 
 
 class Party(NamedTuple):
@@ -33,8 +32,13 @@ class Party(NamedTuple):
     is_hidden: bool  # Whether it is a shader's or a top-level build's, which recording could not see.
 
 
-def shader_stage(command: str, stage: Stages) -> int:
-    """Vulkan's stage for the shaders of a command of that name. The hardware runs a trace as it does a dispatch."""
+def shader_stages(command: str, stage: Stages, geometry_stages: PipelineStage) -> int:
+    """Vulkan's stages for the shaders of a command of that name.
+
+    The hardware runs a trace as it does a dispatch, and all of a draw's `geometry_stages` as one stage.
+    """
+    if stage == Stages.VERTEX:
+        return int(geometry_stages)
     return int(PipelineStage.RAY_TRACING_SHADER if command.startswith("trace_rays") else _SHADER_STAGES.get(stage, 0))
 
 
@@ -61,7 +65,7 @@ def party_to(journal: Journal, seen: reports.Access, address: int, there: Reacha
         stages = int(PipelineStage.ACCELERATION_STRUCTURE_BUILD)
         access = int(there.reads & Access.ACCELERATION_STRUCTURE_READ or Access.SHADER_STORAGE_READ)
     elif is_hidden and there:
-        stages = shader_stage(facts.kind, seen.stage)
+        stages = shader_stages(facts.kind, seen.stage, facts.geometry_stages)
         access = int(Access.SHADER_STORAGE_WRITE) if seen.writes else there.reads
     record = Record(
         *where,
@@ -87,8 +91,12 @@ def _touch(facts: Facts, seen: reports.Access, address: int) -> Touch | None:
             [each for each in facts.render_pass.attachments if address in each.addresses] if facts.render_pass else []
         )
     else:
-        stages = shader_stage(facts.kind, seen.stage) if seen.client is Client.SHADER_CORE else ~_SHADERS
+        is_shader = seen.client is Client.SHADER_CORE
+        stages = shader_stages(facts.kind, seen.stage, facts.geometry_stages) if is_shader else ~_SHADERS
         near = [each for each in facts.touches if address in each.addresses and (each.stages & stages or each.inside)]
     exact = next((each for each in near if each.access & (WRITES if seen.writes else ~WRITES)), None)
+    if exact and seen.client is Client.SHADER_CORE:  # Any of the shaders that use it so may have been the one.
+        alike = {each.stages for each in near if (each.name, each.access) == (exact.name, exact.access)}
+        return exact._replace(stages=reduce(or_, alike))
     # Fixed-function units read in order to write part of a block.
     return exact if exact or seen.client is Client.SHADER_CORE else next(iter(near), None)

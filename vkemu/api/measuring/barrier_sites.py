@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from vkemu.api.accesses import Command
 from vkemu.api.barriers import MemoryBarrier, checked_masks
-from vkemu.api.hazards.notes import Barriers, Boundary, Presenting
-from vkemu.api.hazards.parties import shader_stage
+from vkemu.api.hazards.notes import Barriers, Boundary, Presenting, geometry_stages
+from vkemu.api.hazards.parties import shader_stages
 from vkemu.api.hazards.steps import Barrier, Extent, Signal, Use, Walk, extents_of
 from vkemu.api.measuring.dependences import Member, Origin, Site, Stream
 from vkemu.api.measuring.run import Executed, Submitted, exposed_in
@@ -14,11 +15,7 @@ from vkemu.api.memory import DeviceMemory
 from vkemu.api.sync import DeviceEvent
 from vkemu.umd.vk import Access, PipelineStage
 
-_SHADERS_OF = {  # By the first word of a command's name.
-    "draw": PipelineStage.VERTEX_SHADER | PipelineStage.FRAGMENT_SHADER,
-    "dispatch": PipelineStage.COMPUTE_SHADER,
-    "trace": PipelineStage.RAY_TRACING_SHADER,
-}
+_LAUNCHED_BY = {"dispatch": PipelineStage.COMPUTE_SHADER, "trace": PipelineStage.RAY_TRACING_SHADER}
 
 
 @dataclass(eq=False)
@@ -69,10 +66,10 @@ class Sites:
             if executed.builds_top_level:
                 self._follow_instances(stream, executed)
                 continue
-            name = executed.command.name
             for memory, stage, writes in executed.hidden:
-                self._use_somewhere(stream, memory, shader_stage(name, stage), Origin.OBSERVED, writes=writes)
-            if new := _SHADERS_OF.get(name.partition("_")[0], shaders) & ~shaders:
+                for shader in PipelineStage(shader_stages(executed.command.name, stage, geometry_stages(note))):
+                    self._use_somewhere(stream, memory, shader, Origin.OBSERVED, writes=writes)
+            if new := _shaders_of(executed.command) & ~shaders:
                 shaders |= new
                 for memory, shader in itertools.product(self._exposed, new):
                     self._use_somewhere(stream, memory, shader, Origin.POSSIBLE, writes=False)
@@ -115,6 +112,13 @@ class Sites:
                 each.is_kept |= bool((each.original.src_stage | each.original.dst_stage) & PipelineStage.HOST)
         self.groups[key].runs.append((executed, stream, len(stream.sites)))
         return self.groups[key]
+
+
+def _shaders_of(command: Command) -> PipelineStage:
+    verb = command.name.partition("_")[0]
+    if verb == "draw":
+        return geometry_stages(command.note) | PipelineStage.FRAGMENT_SHADER
+    return _LAUNCHED_BY.get(verb, PipelineStage.NONE)
 
 
 def _exposed_memory(run: Sequence[Submitted]) -> dict[DeviceMemory, Access]:

@@ -26,7 +26,7 @@ from vkemu.umd.vk import Access, PipelineStage
 
 _HOST = int(PipelineStage.HOST)
 _EFFORT, _EFFORT_PER_ACCESS = 200_000, 32  # In barriers crossed.
-_SHADERS = "VERTEX_SHADER FRAGMENT_SHADER COMPUTE_SHADER RAY_TRACING_SHADER"
+_SHADERS = " ".join(name for name in PipelineStage.__members__ if name.endswith("_SHADER"))
 # Every kind of access that work outside the measurement could make.
 _ANY_USE = [
     (int(PipelineStage[stage]), int(Access[access]))

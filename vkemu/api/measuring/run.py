@@ -17,7 +17,7 @@ from vkemu.api.memory import DeviceMemory
 from vkemu.api.pipeline import ComputePipeline
 from vkemu.hw.spec.bvh import Leaves
 from vkemu.hw.spec.packet import Packet
-from vkemu.hw.spec.packets import SetBlendState, SetComputeShader, SetPredicate, SetShaders, parse
+from vkemu.hw.spec.packets import SetBlendState, SetComputeShader, SetPredicate, SetShaders, SetStages, parse
 from vkemu.hw.spec.registers import Client
 from vkemu.hw.spec.reports import Report, Span, Stall
 from vkemu.hw.spec.sync_packets import Stages
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 _SHADER_PACKETS: dict[str, type[Packet]] = {"draw": SetShaders, "dispatch": SetComputeShader}
+_REPLACES: dict[type[Packet], type[Packet]] = {SetStages: SetShaders} | {
+    each: each for each in _SHADER_PACKETS.values()
+}
 
 
 class HiddenAccess(NamedTuple):
@@ -116,7 +119,7 @@ class Captured(NamedTuple):
                 for each in work.objects
                 if isinstance(each, (GraphicsPipeline, ComputePipeline))
                 for state in each._baked.packets
-                if type(state.packet) in _SHADER_PACKETS.values()
+                if type(state.packet) in _REPLACES
             },
             {command: label for each in buffers for command, label in each._traced_with.items()},
             queue.device._order.observer.exposed.all(),
@@ -169,8 +172,8 @@ class Submitted:
                     blends = packet
                 elif isinstance(packet, SetPredicate):
                     is_conditional = bool(packet.address)
-                elif isinstance(packet, (SetShaders, SetComputeShader)):
-                    bound[type(packet)] = captured.pipelines.get(packet.describe())
+                elif type(packet) in _REPLACES:
+                    bound[_REPLACES[type(packet)]] = captured.pipelines.get(packet.describe())
             each.pipeline = captured.traced_with.get(each.command.id) or bound.get(each.shader_packet)
             each.blends, each.is_conditional = blends, is_conditional
 

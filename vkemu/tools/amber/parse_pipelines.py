@@ -18,7 +18,12 @@ from vkemu.tools.amber.tokens import Reader, at_line
 
 _STAGES: dict[str, list[set[str]]] = {
     "compute": [{"comp"}],
-    "graphics": [{"vert"}, {"vert", "frag"}],
+    "graphics": [
+        {"vert", *tessellation, *geometry, *fragment}
+        for tessellation in ((), ("tesc", "tese"))
+        for geometry in ((), ("geom",))
+        for fragment in ((), ("frag",))
+    ],
     "raytracing": [set()],
 }
 _KINDS = lower_case(vk.DescriptorType) | {

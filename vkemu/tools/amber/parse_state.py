@@ -34,8 +34,7 @@ def _polygon_mode(script: Script, reader: Reader, pipeline: Pipeline) -> None:
 
 
 def _patch_control_points(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    """It matters only to tessellation shaders, which are refused where they are declared."""
-    reader.integer(1)
+    pipeline.state.patch_control_points = reader.integer(1)
 
 
 def _depth(script: Script, reader: Reader, pipeline: Pipeline) -> None:

@@ -9,12 +9,11 @@ from vkemu.files import read_text
 from vkemu.tools import glsl
 from vkemu.tools.amber import parse_commands, parse_pipelines, parse_rays, parse_resources
 from vkemu.tools.amber.requirements import EXTENSIONS, FEATURES
-from vkemu.tools.amber.script import Script, Shader
+from vkemu.tools.amber.script import GRAPHICS_STAGES, Script, Shader
 from vkemu.tools.amber.tokens import Reader, at_line
 
-_STAGES = {"vertex": "vert", "fragment": "frag", "compute": "comp"}
+_STAGES = {name: stage for stage, name in GRAPHICS_STAGES.items()} | {"compute": "comp"}
 _STAGES |= {"ray_generation" if name == "raygen" else name: stage for stage, name in parse_rays.GROUP_FIELDS.items()}
-_OTHER_STAGES = "geometry tessellation_control tessellation_evaluation"
 _PASS_THROUGH = "#version 450\nlayout(location = 0) in vec4 position;\nvoid main() { gl_Position = position; }"
 
 
@@ -48,8 +47,6 @@ def _require(script: Script, reader: Reader, offered: frozenset[str]) -> None:
 
 
 def _shader(script: Script, reader: Reader, environment: str) -> None:
-    if reader.peek() in _OTHER_STAGES.split():
-        raise UnsupportedError(f"{reader.peek()} shaders")
     stage, name, line = reader.choice(_STAGES), parse_resources.new_name(reader, script.shaders), reader.line
     if reader.peek() in ("HLSL", "SPIRV-HEX", "OPENCL-C"):
         raise UnsupportedError(f"shaders in {reader.peek()}")

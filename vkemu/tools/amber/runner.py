@@ -9,6 +9,7 @@ import numpy as np
 
 from vkemu import api as vk
 from vkemu.tools.amber.script import (
+    GRAPHICS_STAGES,
     Action,
     Attached,
     Buffer,
@@ -190,16 +191,18 @@ class Runner:
     def _graphics_pipeline(self, draw: Draw, render_pass: vk.RenderPass) -> vk.Pipeline:
         pipeline, key = draw.pipeline, (draw.pipeline, draw.topology, draw.corners is None)
         if key not in self._built:
+            state = pipeline.state.arguments()
+            if draw.topology is not vk.PrimitiveTopology.PATCH_LIST:  # Then any number of control points will do.
+                del state["patch_control_points"]
+            state |= {GRAPHICS_STAGES[stage]: each for stage, each in self._stages[pipeline].items()}
             self._built[key] = self._device.create_graphics_pipeline(
-                vertex=self._stages[pipeline]["vert"],
-                fragment=self._stages[pipeline].get("frag"),
                 render_pass=render_pass,
                 layout=self._layouts[pipeline],
                 vertex_bindings=[binding for _, binding in pipeline.vertices] if draw.corners is None else [_CORNERS],
                 topology=draw.topology,
                 robust_buffer_access=True,
                 label=pipeline.name,
-                **pipeline.state.arguments(),
+                **state,
             )
         return self._built[key]
 

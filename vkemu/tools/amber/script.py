@@ -15,6 +15,13 @@ from vkemu.tools.amber.elements import Element, Struct
 from vkemu.tools.amber.tokens import Number
 
 MAX_BUFFER_BYTES = 1 << 30
+GRAPHICS_STAGES = {  # By glslang's names. AmberScript's are those of the arguments of `create_graphics_pipeline`.
+    "vert": "vertex",
+    "tesc": "tessellation_control",
+    "tese": "tessellation_evaluation",
+    "geom": "geometry",
+    "frag": "fragment",
+}
 
 
 def convert(numbers: Sequence[Number], dtype: np.dtype[np.generic]) -> NDArray[Any]:
@@ -148,6 +155,7 @@ class FixedFunction:
     """What a pipeline's state blocks have set. The dictionaries are arguments of the API's classes."""
 
     polygon_mode: vk.PolygonMode = vk.PolygonMode.FILL
+    patch_control_points: int = 3
     tests_depth: bool = False
     depth: dict[str, Any] = field(default_factory=lambda: {"compare_op": vk.CompareOp.ALWAYS, "write": False})
     depth_clamp: bool = False
@@ -160,6 +168,7 @@ class FixedFunction:
         """For `create_graphics_pipeline`."""
         return {
             "polygon_mode": self.polygon_mode,
+            "patch_control_points": self.patch_control_points,
             "depth_test": vk.DepthTest(**self.depth) if self.tests_depth else None,
             "depth_clamp": self.depth_clamp,
             "depth_bias": self.depth_bias,

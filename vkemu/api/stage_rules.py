@@ -1,0 +1,127 @@
+"""Which shaders a graphics pipeline may have together, and what each must agree on with the next."""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
+
+from vkemu.api.base import brief
+from vkemu.hw.spec.stages import Stage
+from vkemu.umd.compiler.interface import Interface
+from vkemu.umd.stage_state import (
+    DOMAINS,
+    OUTPUT_CORNERS,
+    SPACINGS,
+    TESSELLATION_STAGES,
+    WINDINGS,
+    Interfaces,
+    ShaderStages,
+)
+from vkemu.umd.vk import PrimitiveTopology
+
+_NEEDS = {
+    Stage.TESSELLATION_CONTROL: Stage.TESSELLATION_EVALUATION,
+    Stage.TESSELLATION_EVALUATION: Stage.TESSELLATION_CONTROL,
+    Stage.TASK: Stage.MESH,
+}
+_GEOMETRY_INPUTS = {  # As GLSL's layout qualifiers name them.
+    "InputPoints": "points",
+    "InputLines": "lines",
+    "Triangles": "triangles",
+    "InputLinesAdjacency": "lines_adjacency",
+    "InputTrianglesAdjacency": "triangles_adjacency",
+}
+_VERTEX_COUNT = {"its number of output vertices": ["OutputVertices"]}
+_REQUIRED_MODES: dict[tuple[Stage, ...], Mapping[str, Collection[str]]] = {
+    TESSELLATION_STAGES: {"triangles, quads or isolines": DOMAINS, "the size of the output patch": ["OutputVertices"]},
+    (Stage.GEOMETRY,): {"its input": _GEOMETRY_INPUTS, "its output": OUTPUT_CORNERS, **_VERTEX_COUNT},
+    (Stage.MESH,): {"its output": OUTPUT_CORNERS, "its number of primitives": ["OutputPrimitivesEXT"], **_VERTEX_COUNT},
+}
+
+
+def combination_problems(stages: Collection[Stage]) -> Iterator[str]:
+    """With any of these there is no pipeline to make."""
+    for stage, needed in _NEEDS.items():
+        if stage in stages and needed not in stages:
+            yield f"{stage.a_shader} needs {needed.a_shader}. Give {needed.name.lower()} too."
+    if Stage.MESH in stages:
+        for stage in (Stage.VERTEX, *TESSELLATION_STAGES, Stage.GEOMETRY):
+            if stage in stages:
+                yield f"a mesh shader takes the place of {stage.a_shader}. Leave one of them out."
+    elif Stage.VERTEX not in stages:
+        yield "there is no shader to make vertices. Give either vertex or mesh."
+
+
+def mode_problems(interfaces: Interfaces) -> Iterator[str]:
+    """With any of these the hardware cannot be told what to do."""
+    for stages, required in _REQUIRED_MODES.items():
+        declared = {name for stage in stages if stage in interfaces for name in interfaces[stage].modes}
+        for what, names in required.items() if stages[0] in interfaces else ():
+            if declared.isdisjoint(names):
+                subject = (
+                    "neither tessellation shader declares" if stages[1:] else f"the {stages[0].words} shader lacks"
+                )
+                yield f"{subject} {what}. Add the execution mode {' or '.join(names)}."
+    if Stage.TESSELLATION_CONTROL in interfaces:
+        for names in (DOMAINS, SPACINGS, WINDINGS, ["OutputVertices"]):
+            control, evaluation = (_spelled(interfaces[each], names) for each in TESSELLATION_STAGES)
+            if control and evaluation and control != evaluation:
+                yield (
+                    f"the tessellation control shader declares {control}, but the evaluation shader {evaluation}. "
+                    "Declare it alike, or in one of them alone."
+                )
+
+
+def _spelled(shader: Interface, names: Collection[str]) -> str:
+    modes = [(name, number) for name, number in shader.modes.items() if name in names]
+    return " and ".join(f"{name} {number}" if name == "OutputVertices" else name for name, number in modes)
+
+
+def interface_problems(interfaces: Interfaces, stages: ShaderStages, view_mask: int) -> Iterator[str]:
+    for earlier, later in pairwise([*stages.before_raster, *interfaces.keys() & {Stage.FRAGMENT}]):
+        writer, reader = interfaces[earlier], interfaces[later]
+        for place, reads, writes in (
+            ("location", reader.inputs, writer.outputs | writer.primitive_outputs),
+            ("per-patch location", reader.patch_inputs, writer.patch_outputs),
+        ):
+            for location, kind in reads.items():
+                kinds = {kind, writes.get(location)}
+                if len(kinds) > 1 and kinds not in ({"integer", "int"}, {"integer", "uint"}):
+                    yield (
+                        f"the {later.words} shader reads a {kind} at {place} {location}, "
+                        f"but the {earlier.words} shader writes none there. Declare it alike in both."
+                    )
+    last, fragment = stages.before_raster[-1], interfaces.get(Stage.FRAGMENT, Interface())
+    for location in sorted(stages.last.primitive_outputs.keys() & fragment.inputs.keys() - fragment.flat):
+        yield (
+            f"the mesh shader writes location {location} for each primitive, but the fragment shader interpolates it. "
+            "Declare it perprimitiveEXT in both."
+        )
+    if last in (Stage.GEOMETRY, Stage.MESH) and "PrimitiveId" in fragment.built_ins - stages.last.built_ins:
+        yield f"the fragment shader reads PrimitiveId, but the {last.words} shader does not write it. Write it there."
+    if view_mask and last is not Stage.VERTEX and "Layer" in stages.last.built_ins:
+        yield f"the {last.words} shader writes Layer, but with multiview the view chooses that. Use one or the other."
+    if stages.has_mesh:
+        yield from _payload_problems(interfaces.get(Stage.TASK), stages.last)
+
+
+def _payload_problems(task: Interface | None, mesh: Interface) -> Iterator[str]:
+    if mesh.payload_bytes > (task.payload_bytes if task else 0):
+        given = f"the task shader's has {task.payload_bytes}" if task else "there is no task shader"
+        fix = "Declare it alike in both" if task else "Give task too"
+        yield f"the mesh shader reads a payload of {mesh.payload_bytes} bytes, but {given}. {fix}."
+
+
+def topology_problems(interfaces: Interfaces, stages: ShaderStages, topology: PrimitiveTopology) -> Iterator[str]:
+    has_patches = topology is PrimitiveTopology.PATCH_LIST
+    if stages.tessellated_corners and not has_patches:
+        yield f"tessellation takes patches, but the topology is {brief(topology)}. Use PrimitiveTopology.PATCH_LIST."
+    elif has_patches and not stages.tessellated_corners:
+        yield f"{brief(topology)} is for tessellation. Give tessellation_control and tessellation_evaluation."
+    elif geometry := interfaces.get(Stage.GEOMETRY):
+        taken = next(words for name, words in _GEOMETRY_INPUTS.items() if name in geometry.modes)
+        if has_patches:
+            source, made = "the tessellator", ("points", "lines", "triangles")[stages.tessellated_corners - 1]
+        else:
+            shape = topology.name.split("_")[0].lower()
+            source, made = brief(topology), f"{shape}s{'_adjacency' * ('ADJACENCY' in topology.name)}"
+        if taken != made:
+            yield f"the geometry shader takes {taken}, but {source} makes {made}. Change one of them."
