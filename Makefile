@@ -17,6 +17,7 @@ lint: $(VENV)/has-dev
 	$(BIN)/lint-imports
 
 benchmark: system-packages conda-packages $(VENV)/has-benchmarks
+	$(BIN)/python -m benchmarks.lavapipe
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.compile_times
 	$(BIN)/python -m benchmarks.scaling

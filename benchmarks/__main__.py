@@ -11,17 +11,13 @@ import numpy as np
 
 import vkemu as vk
 from benchmarks.matmul import Matmul
-from benchmarks.workloads import NEED_DEPTH, WORKLOADS
+from benchmarks.workloads import CLEAR, LEAST_AGREEMENT, NEED_DEPTH, SIZE, WARM_UP_FRAMES, WORKLOADS
 from tests import oracle
 from vkemu import rhi
 from vkemu.files import write_png
 from vkemu.hw.jit.loader import host
 from vkemu.hw.workers import available_cores
 from vkemu.tools.glsl import compile_glsl, default_environment
-
-SIZE = 1920, 1080
-WARM_UP_FRAMES = 2
-LEAST_AGREEMENT = 0.995
 
 
 def build_shader(folder, name):
@@ -35,7 +31,7 @@ def record(renderer, workload, folder, size=SIZE):
     if workload is Matmul:
         return [Matmul(renderer, partial(build_shader, folder))] * 2
     target = renderer.target(size, depth=workload in NEED_DEPTH)
-    frame = renderer.render_pass(target, clear=(0.1, 0.1, 0.2, 1))
+    frame = renderer.render_pass(target, clear=CLEAR)
     workload(renderer, frame, partial(build_shader, folder), np.random.default_rng(1))
     return frame, target
 

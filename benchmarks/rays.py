@@ -10,19 +10,11 @@ from embreex import mesh_construction, rtcore_scene
 
 import vkemu as vk
 from benchmarks.__main__ import build_shader
+from benchmarks.workloads import EYE, RAYS_ACROSS, SLOPE, knot
 from vkemu import rhi
-from vkemu.demos.knot import knot_mesh
 
-SIZE = 1024
 RUNS = 9
-EYE, SLOPE = np.float32([0, 1.95, 4.5]), 0.45
 LEAST_AGREEMENT = 0.999
-
-
-def knot(triangles):
-    sides = round((triangles / 20) ** 0.5)
-    positions, _, _, indices = knot_mesh(-(-triangles // (2 * sides)), sides)
-    return np.float32(positions), np.uint32(indices).reshape(-1, 3)[:triangles]
 
 
 def seconds(*actions, runs=RUNS):
@@ -44,10 +36,10 @@ def embree_scene(positions, indices):
 
 
 def time_rays(renderer, folder):
-    mesh, centres = knot(100_000), np.float32((np.arange(SIZE) + 0.5) * 2 / SIZE - 1) * np.float32(SLOPE)
+    mesh, centres = knot(100_000), np.float32((np.arange(RAYS_ACROSS) + 0.5) * 2 / RAYS_ACROSS - 1) * np.float32(SLOPE)
     directions = np.stack(np.broadcast_arrays(centres, centres[:, None], np.float32(-1)), -1).reshape(-1, 3)
     origins, embree = np.tile(EYE, (len(directions), 1)), embree_scene(*mesh)
-    found = renderer.buffer(np.zeros(SIZE * SIZE, np.int32))
+    found = renderer.buffer(np.zeros(RAYS_ACROSS * RAYS_ACROSS, np.int32))
     arguments = {
         "bindings": {0: renderer.top_level([vk.Instance(renderer.bottom_level(*mesh))]), 1: found},
         "push": np.float32([*EYE, SLOPE]),
@@ -55,18 +47,20 @@ def time_rays(renderer, folder):
     raygen, hit, query = (build_shader(folder, f"primary.{suffix}") for suffix in ("rgen", "rchit", "comp"))
     tracer, kernel = renderer.ray_tracer(raygen, hit=[rhi.HitGroup(hit)]), renderer.kernel(query)
     ways = {
-        "pipeline": lambda: tracer.trace(SIZE, SIZE, **arguments).wait(),
-        "ray query": lambda: kernel.dispatch(SIZE // 8, SIZE // 8, **arguments).wait(),
+        "pipeline": lambda: tracer.trace(RAYS_ACROSS, RAYS_ACROSS, **arguments).wait(),
+        "ray query": lambda: kernel.dispatch(RAYS_ACROSS // 8, RAYS_ACROSS // 8, **arguments).wait(),
     }
     expected = embree.run(origins, directions)
     *ours, theirs = seconds(*ways.values(), lambda: embree.run(origins, directions))
-    print(f"Embree: {SIZE**2 / theirs / 1e6:.1f} million rays a second; {np.mean(expected >= 0):.0%} of them hit")
+    print(
+        f"Embree: {RAYS_ACROSS**2 / theirs / 1e6:.1f} million rays a second; {np.mean(expected >= 0):.0%} of them hit"
+    )
     for (name, run), taken in zip(ways.items(), ours, strict=True):
         found.write(np.zeros_like(expected))
         run()
         if (agreement := np.mean(found.read(np.int32) == expected)) < LEAST_AGREEMENT:
             sys.exit(f"only {agreement:.2%} of the rays of the {name} hit what Embree's do")
-        rate = f"{SIZE**2 / taken / 1e6:.1f} million rays a second"
+        rate = f"{RAYS_ACROSS**2 / taken / 1e6:.1f} million rays a second"
         print(f"{name}: {rate}, {theirs / taken:.2f} of Embree's rate; {agreement:.3%} hit the same triangle")
 
 

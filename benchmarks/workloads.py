@@ -4,7 +4,19 @@ import numpy as np
 
 import vkemu as vk
 from benchmarks.matmul import Matmul
+from vkemu.demos.knot import knot_mesh
 from vkemu.rhi.transforms import look_at, perspective, std140
+
+SIZE, CLEAR = (1920, 1080), (0.1, 0.1, 0.2, 1)
+WARM_UP_FRAMES = 2
+LEAST_AGREEMENT = 0.995
+RAYS_ACROSS, EYE, SLOPE = 1024, np.float32([0, 1.95, 4.5]), 0.45
+
+
+def knot(triangles):
+    sides = round((triangles / 20) ** 0.5)
+    positions, _, _, indices = knot_mesh(-(-triangles // (2 * sides)), sides)
+    return np.float32(positions), np.uint32(indices).reshape(-1, 3)[:triangles]
 
 
 def square(renderer):
