@@ -1,6 +1,7 @@
 """The matrix unit and cooperative matrices, against NumPy."""
 
 import json
+import subprocess
 import sys
 from itertools import product
 from pathlib import Path
@@ -18,8 +19,10 @@ from tests.timing import HOST, Loop, parameter, timed_device
 from vkemu import rhi
 from vkemu.hw.spec.isa import OPCODES
 from vkemu.hw.spec.profile import load_profile, stored_profile
-from vkemu.tools.glsl import NEWER_GLSLANG
+from vkemu.hw.spec.stages import Stage
 from vkemu.tools.labs.catalogue import folder_of
+from vkemu.umd.compiler.spirv.entry_point import translate
+from vkemu.umd.compiler.spirv.module import Module
 
 EXTENSIONS = """
     #extension GL_KHR_cooperative_matrix : require
@@ -33,26 +36,31 @@ EXTENSIONS = """
 PRODUCT = """
     Left x; Right y; Sums z; Halves w;
     uint at = 256 * (i / 32);
-    coopMatLoad(x, a, at, 16, 0); coopMatLoad(y, b, at, 16, 0); coopMatLoad(z, c, at, 16, 0); coopMatLoad(w, d, at, 16, 0);
+    coopMatLoad(x, a, at, 16, 0); coopMatLoad(y, b, at, 16, 0);
+    coopMatLoad(z, c, at, 16, 0); coopMatLoad(w, d, at, 16, 0);
     coopMatStore(coopMatMulAdd(x, y, z), c, at, 16, 0);
     coopMatStore(coopMatMulAdd(x, y, w), d, at, 16, 0);"""
+TOOLS = Path(sys.prefix, "conda", "bin")
 EDGES = [0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 6e-8, -3e-6, 65504, -65504]
 
 
 @pytest.fixture
 def build(glsl):
-    if not NEWER_GLSLANG.exists():
+    if not (TOOLS / "glslangValidator").exists():
         pytest.skip("needs a glslang that has cooperative matrices (make conda-packages)")
     return lambda text, stage="comp": glsl(stage, EXTENSIONS + text)
 
 
 @pytest.fixture
 def run(build):
-    def run(device, body, declarations="", lanes=32, groups=1, constants=None, push=None, **arrays):
-        renderer = rhi.Renderer(device)
-        kernel = renderer.kernel(build(computing.source(body, lanes, declarations, **arrays)), specialization=constants)
+    def run(device, body, declarations="", lanes=32, groups=1, constants=None, passes=None, **arrays):
+        renderer, shader = rhi.Renderer(device), build(computing.source(body, lanes, declarations, **arrays))
+        if passes:
+            command = [TOOLS / "spirv-opt", *passes, shader, "-o", "-"]
+            shader = subprocess.run(command, capture_output=True, check=True).stdout
+        kernel = renderer.kernel(shader, specialization=constants or {})
         buffers = {name: renderer.buffer(array) for name, array in arrays.items()}
-        kernel.dispatch(groups, bindings=dict(enumerate(buffers.values())), push=push).wait()
+        kernel.dispatch(groups, bindings=dict(enumerate(buffers.values()))).wait()
         return {name: buffers[name].map(each.dtype).reshape(each.shape).copy() for name, each in arrays.items()}
 
     return run
@@ -180,7 +188,8 @@ def test_accesses_outside_a_buffer_read_zeros_and_write_nothing(run, device):
     assert (found["whole"] == expected).all() and (found["a"] == np.vstack([a[:1], a[:4] + 1])).all()
 
 
-def test_arithmetic_conversions_elements_arrays_calls_and_branches(run, device):
+@pytest.mark.parametrize("passes", [None, ["--ssa-rewrite"]], ids=["variables", "phis"])
+def test_arithmetic_conversions_elements_arrays_calls_and_branches(run, device, passes):
     declarations = """
         const Sums quarter = Sums(0.25);
         struct Pair { Sums first; Halves second; };
@@ -200,7 +209,8 @@ def test_arithmetic_conversions_elements_arrays_calls_and_branches(run, device):
         all[6] = y;
         for (uint n = 0; n < 7; n++) coopMatStore(all[n], result, 256 * (7 * wave + n), 16, 0);"""
     (x, y), h = (a := noise("f4", 2, 16, 16)), noise("f2", 16, 16, seed=1)
-    found = run(device, body, declarations, 64, a=a, halves=h, result=np.zeros((2, 7, 16, 16), "f4"))["result"]
+    result = np.zeros((2, 7, 16, 16), "f4")
+    found = run(device, body, declarations, 64, passes=passes, a=a, halves=h, result=result)["result"]
     common = [-x / y - 0.25, x * y * x[0, 3], x.astype("f2") * 3 - 1, x * x]
     assert (found[0] == [*common, x, 0 * x + 256, y + x]).all()
     assert (found[1] == [*common, h, 0 * x + 256, y + x + x]).all()
@@ -273,15 +283,18 @@ def test_an_inspection_logs_all_the_results_and_places_the_stalls():
         loop = Loop(device, mad(8), lanes=64, before=ones)
         with device.inspect(wave=vk.WaveChoice(stage="compute", number=0)) as inspection:
             counted = loop(turns=2)
-    first, second = (step.values(31) for step in inspection.wave if step.text.startswith("matrix_mad"))
+    first, second = (step.values(31) for step in inspection.wave_log if step.text.startswith("matrix_mad"))
     assert (list(first.values()), list(second.values())) == ([*range(16, 24)], [*range(32, 40)])
-    (shader,) = inspection.shaders
+    (shader,) = inspection.shaders.values()
     assert shader.stalls["matrix"].sum() == counted["stall.matrix"] > 0
     assert shader.issues.sum() == counted["scheduler.issued_waves"]
 
 
-def test_only_a_compute_shader_has_the_unit(device):
-    with pytest.raises(vk.InputError, match="only a compute shader can|cannot do that"):
+def test_only_a_compute_shader_has_the_unit(device, build):
+    text = "layout(binding = 0) buffer B { float a[]; }; void main() { coopMatStore(Sums(1), a, 0, 16, 0); }"
+    with pytest.raises(vk.UnsupportedError, match="cooperative matrices in a vertex shader"):
+        translate(Module(build(text, "vert").read_bytes()), Stage.VERTEX, "main")
+    with pytest.raises(vk.InputError, match="a vertex shader cannot do that"):
         device.create_shader_module(assembly=f".stage vertex\n{mad(8)}end")
 
 

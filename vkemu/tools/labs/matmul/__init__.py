@@ -16,7 +16,7 @@ from vkemu import rhi
 from vkemu.tools.labs import Bench, Findings, Table, change
 
 GPUS = ("desktop",)
-SIDE = 256
+SIDE, CORES = 256, 2  # So small a product fills only a small GPU.
 VARIANTS = {  # The shader, and the width and height of a workgroup's part of the result.
     "naive": ("naive", 32, 8),
     "tiled": ("tiled", 64, 64),
@@ -35,7 +35,7 @@ def run(bench: Bench) -> Findings:
     table, conclusions = Table(f"Multiplying {SIDE}x{SIDE} halves into floats", ["gpu", "variant"], COLUMNS), []
     for gpu in bench.gpus:
         for name, (shader, width, height) in VARIANTS.items():
-            with bench.open(gpu, name) as device:
+            with bench.open(gpu, name, defaults={"core.count": CORES}) as device:
                 path = Path(__file__).with_name(f"{shader}.comp.spv")
                 kernel = rhi.Renderer(device).kernel(path, specialization={0: SIDE})
                 a, b, c = (
