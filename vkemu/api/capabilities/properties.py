@@ -234,6 +234,7 @@ def _shaders() -> dict[str, Any]:
         "subgroupSupportedStages": int(SUBGROUP_STAGES),
         "subgroupSupportedOperations": sum(SubgroupFeature),
         "subgroupQuadOperationsInAllStages": True,
+        "cooperativeMatrixSupportedStages": int(ShaderStage.COMPUTE),
         "requiredSubgroupSizeStages": int(_WORKGROUP_STAGES),
         **{f"shader{control}Float{bits}": True for control in controls for bits in (16, 32, 64)},
         "denormBehaviorIndependence": 2,  # None: there is one mode, for every width.
