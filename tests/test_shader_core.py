@@ -93,7 +93,7 @@ def test_transcendentals_are_within_a_few_units_of_the_last_place(name, low, hig
         (Instruction(OPCODES["mov"], (Operand(File.SCALAR),), (v(0),)), "cannot read a vector"),
         (Instruction(OPCODES["input"], (v(0),), (), 5000), "out of range"),
         (Instruction(OPCODES["jump"], (), (Operand(File.LITERAL, 2),)), "not an instruction"),
-        (Instruction(OPCODES["discard"]), "only a fragment shader"),
+        (Instruction(OPCODES["discard"]), "a vertex shader cannot do that"),
     ],
 )
 def test_the_verifier_names_what_is_illegal(instruction, problem):

@@ -1,8 +1,9 @@
 """How much does a matrix unit speed up a product of matrices?
 
 The naive shader loads two numbers for each multiplication. With tiles in workgroup memory, and a block of sums in each
-invocation's registers, most instructions are multiplications. The matrix unit does 4,096 in one instruction, so then
-the loads set the pace again, and the cure is the same: a wave that keeps four tiles of sums needs half as many.
+invocation's registers, each number is loaded once for many. The matrix unit does 4,096 multiplications in one
+instruction, so then the loads set the pace again, and the cure is the same: a wave that keeps four tiles of sums loads
+half as much. The GPU is cut down to two cores, which so small a product can keep busy.
 
 Try: does a matrix unit that is four times as fast help? Add `--set core.matrix_cycles=8`, and then try 512.
 """
@@ -16,7 +17,7 @@ from vkemu import rhi
 from vkemu.tools.labs import Bench, Findings, Table, change
 
 GPUS = ("desktop",)
-SIDE, CORES = 256, 2  # So small a product fills only a small GPU.
+SIDE, CORES = 256, 2
 VARIANTS = {  # The shader, and the width and height of a workgroup's part of the result.
     "naive": ("naive", 32, 8),
     "tiled": ("tiled", 64, 64),
