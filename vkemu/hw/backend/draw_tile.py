@@ -59,8 +59,7 @@ def pass_quads_on(worker: Worker, state: DrawState, draw_has_ended: int) -> int:
             worker.draw = address_of(state)
             work_for(worker, state.draw.command)
     elif queue.count:
-        end = queue.count if draw_has_ended else queue.count & -WAVE_QUADS
-        call(worker.port.services.shade_quads, worker, state, 0, end)
+        end = call(worker.port.services.shade_quads, worker, state, 0, queue.count, not draw_has_ended)
         for quad in range(end, queue.count):
             move_quad(queue, quad, quad - end)
         queue.count -= end

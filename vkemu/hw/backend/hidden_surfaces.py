@@ -60,7 +60,7 @@ def shade_visible(worker: Worker, must_empty: int) -> int:
             queue.primitives[end] == queue.primitives[end - 1] or address_of(draw_of(worker, end)) == address_of(state)
         ):
             end += 1
-        call(worker.port.services.shade_quads, worker, state, first, end)
+        call(worker.port.services.shade_quads, worker, state, first, end, False)
         first = end
     queue.count = worker.tile.may_hide = 0
     return 0

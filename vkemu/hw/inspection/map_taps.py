@@ -1,9 +1,10 @@
 """The taps that fill heat maps. Each takes the arguments of the routine that it stands in for."""
 
+from vkemu.hw.backend.coarse_shading import first_pixel
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit, zero_bytes
 from vkemu.hw.memory.port import has_faulted, report_fault
 from vkemu.hw.records.common import Longs, Port, RoutineKind
-from vkemu.hw.records.draws import Pipeline
+from vkemu.hw.records.draws import DrawState, Pipeline
 from vkemu.hw.records.geometry import Primitive
 from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.records.inspection import Map, Pipelines, Taps
@@ -67,7 +68,8 @@ def _place_of(worker: Worker, taps: Taps, lane: int) -> tuple[int, int]:
     """Its pixel, its launch id or its global invocation id."""
     grid, core = at(worker.batch, Batch).grid, worker.core
     if not grid.group_count:
-        return _pixel_of(worker, lane)
+        is_coarse = at(worker.draw, DrawState).pipeline.shade_coarse
+        return first_pixel(worker.fragments.coarse, lane) if is_coarse else _pixel_of(worker, lane)
     if grid.is_rays:
         return core.inputs[Slot.LAUNCH_ID.value].lanes[lane], core.inputs[Slot.LAUNCH_ID.value + 1].lanes[lane]
     index, width, height = core.system[System.WAVE.value] * WAVE_LANES + lane, taps.workgroup[0], taps.workgroup[1]

@@ -62,6 +62,7 @@ class PixelWatcher:
         self._values: dict[tuple[int, int], Texel] = {}
         self._queued: dict[int, tuple[int, dict[int, SampleStory]]] = {}  # By primitive: its fragment and samples.
         self._lanes: list[_Lane] = []
+        self._coarse: dict[int, dict[int, SampleStory]] = {}  # What the coarse wave shades, by `_pixels_in`.
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -76,6 +77,7 @@ class PixelWatcher:
                     (services, "put_blocks", self._wrap_put_blocks, 5),
                     (work.pipelines, "scan", self._wrap_scan, 7),
                     (work.pipelines, "interpolate", self._wrap_interpolate, 4),
+                    (work.pipelines, "interpolate_coarse", self._wrap_interpolate_coarse, 1),
                     (work.pipelines, "fragment_shader", self._wrap_shader, 2),
                     (work.pipelines, "late_tests", self._wrap_late_tests, 3),
                     (work.pipelines, "blends", self._wrap_blend, 4),
@@ -241,26 +243,45 @@ class PixelWatcher:
             self._queued[address - int(self._worker["binned"])] = fragment, queued
             self._enter(int(draw["draw"]["command"]), stories, fragment=fragment, primitive=number, instance=instance)
 
-    def _wrap_interpolate(self, address: int) -> Native:
-        queue, corner, in_quad = (
-            self._worker["queue"],
-            self._x & -2 | (self._y & -2) << 16,
-            self._x & 1 | (self._y & 1) << 1,
-        )
+    def _pixels_in(self, first: int, end: int) -> list[int]:
+        """Where the pixel is in part of the queue, with four places for each quad."""
+        corner, in_quad = self._x & -2 | (self._y & -2) << 16, self._x & 1 | (self._y & 1) << 1
+        quads = np.flatnonzero(self._worker["queue"]["positions"][first:end] == corner).tolist()
+        return [4 * (first + quad) + in_quad for quad in quads]
 
+    def _launch(self, pixel: int, lane: int, turn: int) -> dict[int, SampleStory]:
+        """A lane is about to shade one of those."""
+        queue, (quad, in_quad) = self._worker["queue"], divmod(pixel, 4)
+        fragment, waiting = self._queued.get(int(queue["primitives"][quad]), (0, {}))
+        alive = int(queue["alive"][quad]) >> in_quad
+        samples = [turn] if self._work.draw["pipeline"]["per_sample"] else list(waiting)
+        if stories := {each: waiting.pop(each) for each in samples if each in waiting and alive >> 4 * each & 1}:
+            self._lanes.append(_Lane(lane, stories))
+            if self._logger:
+                self._logger.offer(fragment, lane)
+        return stories
+
+    def _wrap_interpolate(self, address: int) -> Native:
         def interpolate(worker: int, first: int, count: int, turn: int) -> int:
             live, self._lanes = callable_at(address, 4)(worker, first, count, turn), []
-            for quad in np.flatnonzero(queue["positions"][first : first + count] == corner).tolist():
-                fragment, waiting = self._queued.get(int(queue["primitives"][first + quad]), (0, {}))
-                alive = int(queue["alive"][first + quad]) >> in_quad
-                samples = [turn] if self._work.draw["pipeline"]["per_sample"] else list(waiting)
-                if stories := {
-                    each: waiting.pop(each) for each in samples if each in waiting and alive >> 4 * each & 1
-                }:
-                    self._lanes.append(_Lane(4 * quad + in_quad, stories))
-                    if self._logger:
-                        self._logger.offer(fragment, 4 * quad + in_quad)
+            for pixel in self._pixels_in(first, first + count):
+                if not self._work.draw["pipeline"]["shade_coarse"]:
+                    self._launch(pixel, pixel - 4 * first, turn)
+                elif not self._work.has_faulted():  # It has been shaded, and now gets a lane of its own.
+                    self._lanes.append(_Lane(pixel - 4 * first, self._coarse[pixel]))
             return live
+
+        return interpolate
+
+    def _wrap_interpolate_coarse(self, address: int) -> Native:
+        def interpolate(worker: int) -> int:
+            wave, self._lanes = self._worker["fragments"]["coarse"], []
+            first = int(wave["first"])
+            self._coarse = {
+                pixel: self._launch(pixel, int(wave["sources"][pixel - 4 * first]), 0)
+                for pixel in self._pixels_in(first, int(wave["end"]))
+            }
+            return callable_at(address, 1)(worker)
 
         return interpolate
 

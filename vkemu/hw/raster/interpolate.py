@@ -41,10 +41,8 @@ def generate(key: InterpolateKey) -> str:
     for index, mask in enumerate(alive):
         worker.fragments.alive[index] = mask.bits()
     lanes = reduce(operator.or_, alive).bits()
-    place = [_PLACE_TABLES[key.samples][axis] for axis in (0, 1)]
-    worker.core.system[System.SAMPLE] = sample
-    worker.core.system[System.SAMPLE_XS], worker.core.system[System.SAMPLE_YS] = place
-    shift = []
+    give_sample(key, worker, sample)
+    place, shift = _PLACE_TABLES[key.samples], []
     if key.per_sample:
         lanes = worker.fragments.alive[sample]
         with routine.when(lanes.equals(0)):
@@ -53,23 +51,43 @@ def generate(key: InterpolateKey) -> str:
     _give_coverage(key, worker, _by_sample(routine, key, taken(queue.covered)) if key.samples > 1 else alive, sample)
 
     corners = per_lane(positions.view(I32))
-    pixels = [
-        (corners >> 16 * axis & 0xFFFF) + routine.constant([lane >> axis & 1 for lane in range(WAVE_LANES)], I32)
-        for axis in (0, 1)
-    ]
+    pixels = [(corners >> 16 * axis & 0xFFFF) + lane_offsets(routine, axis) for axis in (0, 1)]
+    interpolate_quads(routine, key, queue.primitives, (first, last), pixels, shift)
+    return routine.finish(lanes)
+
+
+def lane_offsets(routine: Routine, axis: int) -> Value:
+    """Where each lane is in its quad."""
+    return routine.constant([lane >> axis & 1 for lane in range(WAVE_LANES)], I32)
+
+
+def give_sample(key: InterpolateKey, worker: Reference, sample: Value | int) -> None:
+    worker.core.system[System.SAMPLE] = sample
+    worker.core.system[System.SAMPLE_XS], worker.core.system[System.SAMPLE_YS] = _PLACE_TABLES[key.samples]
+
+
+def interpolate_quads(
+    routine: Routine,
+    key: InterpolateKey,
+    primitives: Reference,
+    ends: tuple[Value, Value],
+    pixels: list[Value],
+    shift: list[Value],
+) -> None:
+    """`ends` are the places in `primitives` of the wave's first and last quad."""
+    worker, (first, last) = routine.arguments[0], ends
 
     def primitive(place: Value) -> Reference:
-        return Reference(worker.binned + queue.primitives[place].to(I64), Primitive)
+        return Reference(worker.binned + primitives[place].to(I64), Primitive)
 
     # The queue is in primitive order, so the first and the last quad tell whether a wave has just one.
-    with routine.either(queue.primitives[first].equals(queue.primitives[last])) as (one, several):
+    with routine.either(primitives[first].equals(primitives[last])) as (one, several):
         with one:
             only = primitive(first)
             _interpolate(key, worker, pixels, shift, lambda find: _broadcast(find(only)))
         with several:
             each = [primitive((first + quad).minimum(last)) for quad in range(WAVE_QUADS)]
             _interpolate(key, worker, pixels, shift, lambda find: _transpose([find(one) for one in each]))
-    return routine.finish(lanes)
 
 
 _PLACE_TABLES = {
@@ -109,7 +127,7 @@ def _transpose(addresses: list[Value]) -> list[Value]:
 def _interpolate(
     state: InterpolateKey, worker: Reference, pixels: list[Value], shift: list[Value], fetch: Fetch
 ) -> None:
-    """`shift` leads from the pixels' centres to the sample, if there is one to interpolate at."""
+    """`shift` leads from the pixels' centres to a sample or to a coarse fragment's centre, unless it is empty."""
     key, inputs = state.varyings, worker.core.inputs
 
     def give(slot: int, value: Value) -> None:

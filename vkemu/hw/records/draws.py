@@ -59,6 +59,11 @@ class BlendKey(Struct):
     state: BlendState
 
 
+class SpreadKey(Struct):
+    outputs: U32
+    exports_depth: U8
+
+
 class ResolveKey(Struct):
     format: TexelFormat
     samples: U8
@@ -76,6 +81,16 @@ class DepthPath(IntEnum):
     LATE_FOR_DISCARD = 5
 
 
+class RatePath(IntEnum):
+    """Where a draw's shading rate comes from, or why it is 1x1 after all."""
+
+    NOT_ASKED = 0
+    FIXED = 1
+    FROM_ATTACHMENT = 2
+    FINE_FOR_SAMPLE_SHADING = 3
+    FINE_FOR_SAMPLE_MASK = 4
+
+
 class Pipeline(Struct):
     """The routines for the current state, and what follows from it. A routine that is not needed is 0."""
 
@@ -88,6 +103,10 @@ class Pipeline(Struct):
     fragment_shader: Address
     late_tests: Address
     resolve: Address
+    shade_coarse: Address  # With this unit, `interpolate` gives only what the late tests and blending need.
+    interpolate_coarse: Address
+    spread: Address
+    rates: I64  # The rate for each texel that the attachment can hold, four bits each. The first, if there is none.
     blend_count: I64
     blends: Annotated[list[Address], MAX_COLOR_TARGETS]
     blend_targets: Annotated[list[U8], MAX_COLOR_TARGETS]  # The output location of each blend routine.
@@ -100,6 +119,8 @@ class Pipeline(Struct):
     writes_aspects: U8  # Bit 0 for depth, and bit 1 for stencil.
     uses_hiz: U8
     per_sample: U8
+    rate_path: U8  # A `RatePath`.
+    finds_centroids: U8  # Of coarse fragments.
     counts_late: U8  # The shader decides which samples an occlusion query counts.
     is_deferrable: U8  # Shading can wait, and need not happen if the result is overwritten.
     is_opaque: U8  # It overwrites every colour of the samples that pass early Z.
@@ -132,6 +153,7 @@ class DrawState(Struct):
     depth_stencil: packets.SetDepthStencil
     indices: packets.SetIndexBuffer
     shading_rate: packets.SetShadingRate
+    rate_attachment: packets.SetRateAttachment
     viewport: ViewportTransform
     depth_range: Annotated[list[F32], 2]  # What depths are clamped to.
     blend_constant: Annotated[list[F32], 4]

@@ -16,6 +16,8 @@ REGION_PIXELS = REGION_SIZE * REGION_SIZE
 REGION_BLOCKS = 64
 DEFERRED_QUADS = 1 << 14  # How many may wait for a tile's hidden surfaces to be removed.
 _QUEUE_QUADS = DEFERRED_QUADS + REGION_PIXELS // 4 + 2 * WAVE_QUADS
+SPARE_QUAD = _QUEUE_QUADS - 1  # The queue is never so long.
+_BLOCK_PIXELS = REGION_PIXELS // REGION_BLOCKS
 
 
 class TilePlane(Struct):
@@ -49,6 +51,29 @@ class Depths(Struct):
     lanes: Annotated[list[F32], WAVE_LANES]
 
 
+class CoarseWave(Struct):
+    """Up to eight quads of fragments that may be larger than a pixel."""
+
+    first: I64  # Their pixels are the queue's quads from here to `end`.
+    end: I64
+    count: I64
+    live: U32
+    primitives: Annotated[list[I32], WAVE_QUADS]  # These two are as in the queue.
+    positions: Annotated[list[U32], WAVE_QUADS]
+    rates: Annotated[list[U32], WAVE_QUADS]
+    sources: Annotated[list[U32], WAVE_QUADS * _BLOCK_PIXELS]  # For each of those pixels, the lane that shades it.
+    outputs: Annotated[list[U32], (4 * MAX_COLOR_TARGETS + 1) * WAVE_LANES]  # The shader's colours, and its depth.
+
+
+class RateCache(Struct):
+    """One bin's texels of the shading-rate attachment."""
+
+    item: I64
+    address: I64
+    count: I64
+    texels: Annotated[list[U8], REGION_BLOCKS]
+
+
 class Fragments(Struct):
     """The wave that is being shaded. Masks have a bit for each lane."""
 
@@ -57,6 +82,8 @@ class Fragments(Struct):
     front: U32
     depths: Annotated[list[Depths], MAX_SAMPLES]
     texels: Annotated[list[U32], MAX_COLOR_TARGETS * 4 * WAVE_LANES]  # The words of each target, unless it is blended.
+    coarse: CoarseWave
+    rate_cache: RateCache
 
 
 class Tile(Struct):

@@ -10,6 +10,7 @@ from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
 from vkemu.hw.spec.packet import PACKETS, Header, Packet
 from vkemu.hw.spec.rays import Table, TableRange
 from vkemu.hw.spec.shader_stages import Amplification, Extras, Tessellation
+from vkemu.hw.spec.shading_rates import RateCombiner
 from vkemu.hw.spec.state import (
     Attachment,
     BlendState,
@@ -345,10 +346,19 @@ class SetViewportAt(Packet, opcode=0x35):
 
 
 class SetShadingRate(Packet, opcode=0x36):
-    """Say how many pixels share one run of the fragment shader."""
+    """Have up to 4x4 pixels share one run of the fragment shader. The sides are two to these powers."""
 
-    width: U8 = 1
-    height: U8 = 1
+    width_bits: U8
+    height_bits: U8
+    combiner: RateCombiner
+
+
+class SetRateAttachment(Packet, opcode=0x37):
+    """Take rates from an uncompressed R8_UINT surface, unless its address is 0. Outside it, they are 1x1."""
+
+    surface: Surface
+    layers: U16  # If it has only one, that serves every layer of the pass.
+    texel_bits: U8  # A texel stands for a square of pixels, whose side is two to this power: 8, 16 or 32.
 
 
 class DrawMeshTasks(Packet, opcode=0x38):
