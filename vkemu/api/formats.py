@@ -16,12 +16,14 @@ _ANY_IMAGE = (
 _WITHOUT_FORMAT = FormatFeature.STORAGE_READ_WITHOUT_FORMAT | FormatFeature.STORAGE_WRITE_WITHOUT_FORMAT
 _ANY_BUFFER = FormatFeature.VERTEX_BUFFER | FormatFeature.UNIFORM_TEXEL_BUFFER | FormatFeature.STORAGE_TEXEL_BUFFER
 ATTACHMENT_FEATURES = FormatFeature.COLOR_ATTACHMENT | FormatFeature.DEPTH_STENCIL_ATTACHMENT
-_TILED_ONLY = ATTACHMENT_FEATURES | FormatFeature.COLOR_ATTACHMENT_BLEND  # The back end works on tiles.
+_RATES = FormatFeature.FRAGMENT_SHADING_RATE_ATTACHMENT
+_TILED_ONLY = ATTACHMENT_FEATURES | FormatFeature.COLOR_ATTACHMENT_BLEND | _RATES  # The back end works on tiles.
 FEATURES_FOR_USAGE = {  # Any one of the features will do.
     ImageUsage.STORAGE: FormatFeature.STORAGE_IMAGE,
     ImageUsage.COLOR_ATTACHMENT: FormatFeature.COLOR_ATTACHMENT,
     ImageUsage.DEPTH_STENCIL_ATTACHMENT: FormatFeature.DEPTH_STENCIL_ATTACHMENT,
     ImageUsage.INPUT_ATTACHMENT: ATTACHMENT_FEATURES,
+    ImageUsage.FRAGMENT_SHADING_RATE_ATTACHMENT: _RATES,
 }
 
 
@@ -62,6 +64,8 @@ def format_features(format: Format, tiling: ImageTiling = ImageTiling.OPTIMAL) -
         image |= FormatFeature.COLOR_ATTACHMENT
         if not layout.is_integer and layout.numeric not in (Numeric.USCALED, Numeric.SSCALED):
             image |= FormatFeature.COLOR_ATTACHMENT_BLEND
+    if format == Format.R8_UINT:
+        image |= _RATES
     if [channel.bits for channel in layout.channels] == [32]:
         image |= FormatFeature.STORAGE_IMAGE_ATOMIC
         buffer |= FormatFeature.STORAGE_TEXEL_BUFFER_ATOMIC

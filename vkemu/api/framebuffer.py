@@ -11,9 +11,12 @@ from vkemu.api.base import DeviceObject, brief, items, listed, usable, whole_num
 from vkemu.api.image import ImageView
 from vkemu.api.pass_rules import ClearValue, clear_numbers, is_read_only
 from vkemu.api.render_pass import RenderPass
+from vkemu.api.shading_rates import check_coverage
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SLICES, MAX_SURFACE_SIZE
 from vkemu.hw.spec.state import Surface
+from vkemu.umd.barriers import RATE_USE
+from vkemu.umd.window import Rect
 from vkemu.umd.pass_lowering import BoundPlane
 from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, ImageLayout, ImageViewType, PipelineStage
 
@@ -24,7 +27,7 @@ _TESTS = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
 
 
 class Framebuffer(DeviceObject):
-    """By default, as large as its smallest view."""
+    """By default, as large as its smallest view. Shading rates do not count."""
 
     def __init__(
         self,
@@ -41,13 +44,10 @@ class Framebuffer(DeviceObject):
         self.render_pass = usable(device, call, render_pass, RenderPass)
         self.imageless, given = views is None, () if views is None else listed(call, "views", views, ImageView)
         self.views = tuple(usable(device, call, view, ImageView) for view in given)
-        if size is None and not self.views:
+        sizes = [view.size for index, view in enumerate(self.views) if index not in render_pass._rate_attachments]
+        if size is None and not sizes:
             raise ValidationError(f"{call}: {self} has no attachments to take its size from. Give it one.")
-        sides = (
-            items(call, "size", size, 2)
-            if size is not None
-            else map(min, zip(*(v.size for v in self.views), strict=True))
-        )
+        sides = items(call, "size", size, 2) if size is not None else map(min, zip(*sizes, strict=True))
         width, height = (whole_number(call, "each side", side, 1, MAX_SURFACE_SIZE) for side in sides)
         self.size, self.layers = (width, height), whole_number(call, "layers", layers, 1, MAX_SLICES)
         if not self.imageless:
@@ -82,8 +82,9 @@ class Framebuffer(DeviceObject):
                 "VUID-VkFramebufferCreateInfo-renderPass-02531",
             )
         layers = render_pass._view_mask.bit_length() or self.layers
-        for view, usages in zip(self.views, render_pass._usages, strict=True):
-            if view.size[0] < self.size[0] or view.size[1] < self.size[1] or len(view.layers) < layers:
+        for index, (view, usages) in enumerate(zip(self.views, render_pass._usages, strict=True)):
+            is_small = view.size[0] < self.size[0] or view.size[1] < self.size[1] or len(view.layers) < layers
+            if is_small and index not in render_pass._rate_attachments:
                 raise ValidationError(
                     f"{call}: {self} needs {self.size[0]}x{self.size[1]} pixels in {layers} layers, but {view} has "
                     f"{view.size[0]}x{view.size[1]} in {len(view.layers)}. Use a larger view."
@@ -102,6 +103,13 @@ class Framebuffer(DeviceObject):
                     f"{call}: two attachments are the same part of {one.image}. Use another image, or may_alias=True."
                 )
 
+    def _check_rates(self, call: str, render_pass: RenderPass, area: Rect) -> None:
+        for subpass in render_pass._plan.subpasses:
+            if subpass.rates:
+                view = self.views[render_pass._planes[subpass.rates.plane].attachment]
+                layers = render_pass._view_mask.bit_length() or self.layers
+                check_coverage(call, view, subpass.rates.texel_side, area, layers)
+
     def _bind(self, call: str, render_pass: RenderPass, clear_values: Sequence[ClearValue]) -> list[BoundPlane]:
         bound, values = [], items(call, "clear_values", clear_values)
         homes = self._homes(render_pass)
@@ -115,7 +123,7 @@ class Framebuffer(DeviceObject):
                 surface = _surface(call, view, aspect, view.layers[0])
                 surface.format = render_pass._planes[plane].format
                 extents = list(self._extents(call, render_pass, view, aspect))
-                bound.append(BoundPlane(surface, extents, clear, homes[plane]))
+                bound.append(BoundPlane(surface, extents, clear, homes[plane], len(view.layers)))
         return bound
 
     def _homes(self, render_pass: RenderPass) -> list[int]:
@@ -129,7 +137,8 @@ class Framebuffer(DeviceObject):
 
     def _layer_runs(self, render_pass: RenderPass, view: ImageView) -> Iterator[range]:
         """The layers of the image whose layout the pass changes."""
-        mask, first = render_pass._view_mask, view.layers[0]
+        # Only shading rates can have fewer layers than the pass, and then their one serves every view.
+        mask, first = render_pass._view_mask if len(view.layers) > 1 else 0, view.layers[0]
         if not mask:
             yield view.layers[: self.layers]
         for is_drawn, run in itertools.groupby(range(mask.bit_length()), lambda number: mask >> number & 1):
@@ -152,7 +161,8 @@ class Framebuffer(DeviceObject):
         for number, layout in wanted.items():
             plane = render_pass._planes[number]
             transition, current[homes[number]] = (current.get(homes[number], plane.initial_layout), layout), layout
-            view, (stage, access) = self.views[plane.attachment], _use_in(layout, plane.aspect)
+            view, has_rates = self.views[plane.attachment], plane.attachment in render_pass._rate_attachments
+            stage, access = RATE_USE if has_rates else _use_in(layout, plane.aspect)
             for layers in self._layer_runs(render_pass, view):
                 yield ResourceAccess(view.image, view.levels[:1], stage, access, transition, layers, plane.aspect)
 

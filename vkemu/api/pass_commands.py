@@ -19,6 +19,7 @@ from vkemu.api.recording import command
 from vkemu.api.rectangles import checked_rect
 from vkemu.api.render_pass import RenderPass
 from vkemu.api.rendering import RenderingAttachment, RenderingBuilder
+from vkemu.api.shading_rates import ShadingRateAttachment
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SLICES
 from vkemu.umd.barrier_encoder import Barrier
@@ -112,13 +113,15 @@ class PassCommands(BindCommands):
         view_mask: int = 0,
         suspending: bool = False,
         resuming: bool = False,
+        shading_rate: ShadingRateAttachment | None = None,
     ) -> None:
         """Start a pass with no `RenderPass` or `Framebuffer`. `area` defaults to the size of the smallest view."""
         call = "begin_rendering"
         builder = RenderingBuilder(
             self.device, suspending=switch(call, "suspending", suspending), resuming=switch(call, "resuming", resuming)
         )
-        framebuffer = self._use(call, builder.build(colors, depth, stencil, area, layers, view_mask), Framebuffer)
+        built = builder.build(colors, depth, stencil, area, layers, view_mask, shading_rate)
+        framebuffer = self._use(call, built, Framebuffer)
         if resuming:  # The two halves are passes of their own, and no barrier may be recorded between them.
             self._encoder.barrier(Barrier([checked_masks(call, MemoryBarrier())]))
         self._begin(call, framebuffer.render_pass, framebuffer, builder.clear_values, area, "end_rendering")
@@ -146,6 +149,7 @@ class PassCommands(BindCommands):
         ender: str,
     ) -> None:
         rect = checked_rect(call, area, framebuffer.size, framebuffer)
+        framebuffer._check_rates(call, render_pass, rect)
         planes = framebuffer._bind(call, render_pass, clear_values)
         lowering = PassLowering(render_pass._plan, planes, rect, framebuffer.layers)
         self._run = _Run(render_pass, framebuffer, lowering, {}, ender)

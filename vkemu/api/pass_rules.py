@@ -23,6 +23,7 @@ class Role(Enum):
     COLOR = ImageUsage.COLOR_ATTACHMENT
     DEPTH_STENCIL = ImageUsage.DEPTH_STENCIL_ATTACHMENT
     INPUT = ImageUsage.INPUT_ATTACHMENT
+    SHADING_RATE = ImageUsage.FRAGMENT_SHADING_RATE_ATTACHMENT
 
 
 def is_read_only(layout: ImageLayout, aspect: ImageAspect) -> bool:
@@ -30,6 +31,8 @@ def is_read_only(layout: ImageLayout, aspect: ImageAspect) -> bool:
 
 
 def default_layout(role: Role, aspect: ImageAspect) -> ImageLayout:
+    if role is Role.SHADING_RATE:
+        return ImageLayout.FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL
     if aspect is ImageAspect.COLOR:
         return ImageLayout.SHADER_READ_ONLY_OPTIMAL if role is Role.INPUT else ImageLayout.COLOR_ATTACHMENT_OPTIMAL
     if role is Role.INPUT:
@@ -40,6 +43,8 @@ def default_layout(role: Role, aspect: ImageAspect) -> ImageLayout:
 def layout_serves(layout: ImageLayout, role: Role, aspect: ImageAspect) -> bool:
     if layout is ImageLayout.GENERAL:
         return True
+    if role is Role.SHADING_RATE:
+        return layout is default_layout(role, aspect)
     if role is Role.INPUT:  # A shader may read just one of depth and stencil, while the other is written.
         return is_read_only(layout, aspect) or (aspect in DEPTH_STENCIL and "READ_ONLY" in layout.name)
     if is_read_only(layout, aspect):

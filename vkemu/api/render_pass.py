@@ -69,9 +69,12 @@ class RenderPass(DeviceObject):
         self._formats = [member(call, Format, each.format) for each in self.attachments]
         self._samples = [checked_samples(call, each.samples) for each in self.attachments]
         self._usages = [ImageUsage(0)] * len(self.attachments)
+        given = None if subpasses is None else listed(call, "subpasses", subpasses, Subpass)
+        rates = [getattr(each.shading_rate, "attachment", each.shading_rate) for each in given or ()]
+        self._rate_attachments = {whole_number(call, "an attachment's index", n) for n in rates if n is not None}
         self._planes: list[Plane] = []
         self._planes_of = [self._add_planes(index, (aspects or {}).get(index)) for index in range(len(self._formats))]
-        self.subpasses = listed(call, "subpasses", [self._only_subpass()] if subpasses is None else subpasses, Subpass)
+        self.subpasses = (self._only_subpass(),) if given is None else given
         whole_number(call, "the number of subpasses", len(self.subpasses), 1)
         self.dependencies = listed(call, "dependencies", dependencies, SubpassDependency)
         readers = [SubpassReader(self, index) for index in range(len(self.subpasses))]
@@ -122,7 +125,8 @@ class RenderPass(DeviceObject):
         load_ops = {aspect: member(call, AttachmentLoadOp, chosen(aspect, "load_op")) for aspect in formats}
         keeps = not {AttachmentLoadOp.LOAD, AttachmentLoadOp.NONE}.isdisjoint(load_ops.values())
         for aspect, format in formats.items():
-            own = default_layout(Role.COLOR if aspect is ImageAspect.COLOR else Role.DEPTH_STENCIL, aspect)
+            role = Role.COLOR if aspect is ImageAspect.COLOR else Role.DEPTH_STENCIL
+            own = default_layout(Role.SHADING_RATE if index in self._rate_attachments else role, aspect)
             initial, final = (
                 member(call, ImageLayout, default if given is None else given)
                 for given, default in (

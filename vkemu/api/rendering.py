@@ -12,6 +12,7 @@ from vkemu.api.framebuffer import Framebuffer
 from vkemu.api.image import ImageView
 from vkemu.api.pass_rules import ClearValue, Role, clear_numbers, default_layout, resolve_modes
 from vkemu.api.render_pass import RenderPass
+from vkemu.api.shading_rates import ShadingRateAttachment
 from vkemu.api.subpasses import Attachment, AttachmentReference, Subpass
 from vkemu.errors import ValidationError
 from vkemu.umd.images import planes_of
@@ -57,12 +58,14 @@ class RenderingBuilder:
         area: Sequence[int] | None,
         layers: int,
         view_mask: int,
+        shading_rate: ShadingRateAttachment | None,
     ) -> Framebuffer:
         slots = [self._checked({ImageAspect.COLOR: each}) for each in items(_CALL, "colors", colors)]
         slots.append(self._checked({ImageAspect.DEPTH: depth, ImageAspect.STENCIL: stencil}))
         *drawn, tested = map(self._add, slots)
         *resolves, tested_resolve = (self._add(self._resolve_targets(each)) for each in slots)
         modes = {aspect: each.resolve_mode for aspect, each in slots[-1].items()}
+        has_pixels = bool(self._parts)
         subpass = Subpass(
             colors=drawn,
             depth_stencil=tested,
@@ -71,14 +74,16 @@ class RenderingBuilder:
             depth_resolve_mode=modes.get(ImageAspect.DEPTH) or ResolveMode.NONE,
             stencil_resolve_mode=modes.get(ImageAspect.STENCIL) or ResolveMode.NONE,
             view_mask=view_mask,
+            shading_rate=self._add_rates(shading_rate),
+            shading_rate_texel_size=shading_rate.texel_size if shading_rate else (),
         )
         views = [next(iter(parts.values())).view for parts in self._parts]
-        label = f"rendering to {views[0].label}" if views else "rendering"
+        label = f"rendering to {views[0].label}" if has_pixels else "rendering"
         aspects = {index: ImageAspect(sum(parts)) for index, parts in enumerate(self._parts)}
         attachments = list(map(self._attachment, self._parts))
         render_pass = RenderPass(self._device, attachments, [subpass], (), label, call=_CALL, aspects=aspects)
         size = None
-        if not views:
+        if not has_pixels:
             x, y, width, height = (whole_number(_CALL, "each number of area", n) for n in items(_CALL, "area", area, 4))
             size = x + width, y + height
         return Framebuffer(self._device, render_pass, views, size, 1 if view_mask else layers, label, call=_CALL)
@@ -141,6 +146,14 @@ class RenderingBuilder:
         self.clear_values.append(cleared[0] if ImageAspect.COLOR in parts else (cleared[0][0], cleared[-1][0]))
         self._parts.append(parts)
         return AttachmentReference(len(self._parts) - 1, first.layout, stencil_layout=last.layout)
+
+    def _add_rates(self, given: ShadingRateAttachment | None) -> AttachmentReference | None:
+        if given is None:
+            return None
+        view, layout = instance(_CALL, "shading_rate", given, ShadingRateAttachment).view, given.layout
+        layout = ImageLayout.FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL if layout is None else layout
+        read = RenderingAttachment(view, layout=layout, load_op=AttachmentLoadOp.LOAD, store_op=AttachmentStoreOp.NONE)
+        return self._add(self._checked({ImageAspect.COLOR: read}))
 
     def _attachment(self, parts: dict[ImageAspect, RenderingAttachment]) -> Attachment:
         first, last = parts[min(parts)], parts[max(parts)]

@@ -14,11 +14,12 @@ from vkemu.api.pass_rules import (
     layout_serves,
     resolve_modes,
 )
+from vkemu.api.shading_rates import checked_texel_side
 from vkemu.api.subpasses import AttachmentReference, Reference, Subpass
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS, MAX_VIEWS
 from vkemu.hw.spec.state import Resolve
-from vkemu.umd.pass_plan import PlaneResolve, SubpassPlanes
+from vkemu.umd.pass_plan import PlaneResolve, RatePlane, SubpassPlanes
 from vkemu.umd.pipeline_state import RenderingFormats
 from vkemu.umd.vk import (
     FormatFeature,
@@ -50,6 +51,7 @@ class SubpassReader:
         targets = items(call, "resolves", targets, len(colors)) if targets else (None,) * len(colors)
         pairs = [(color, self._use(Role.COLOR, each)) for color, each in zip(colors, targets, strict=True)]
         pairs.append((tested, self._use(Role.DEPTH_STENCIL, subpass.depth_stencil_resolve)))
+        rates = self._plane(self._use(Role.SHADING_RATE, subpass.shading_rate), ImageAspect.COLOR)
         self._check_roles(subpass)
         view_mask = whole_number(call, "view_mask", subpass.view_mask, 0, (1 << MAX_VIEWS) - 1)
         depth, stencil = (self._plane(tested, aspect) for aspect in DEPTH_STENCIL)
@@ -62,6 +64,7 @@ class SubpassReader:
             self._layouts(),
             view_mask,
             [plane for each in self.inputs if each is not None for plane in owner._planes_of[each].values()],
+            None if rates is None else RatePlane(rates, checked_texel_side(call, subpass.shading_rate_texel_size)),
         )
         self.formats = RenderingFormats(
             colors=tuple(None if each is None else owner._formats[each] for each in colors),
@@ -86,7 +89,12 @@ class SubpassReader:
         owner, reference = self._owner, given if isinstance(given, AttachmentReference) else AttachmentReference(given)
         index = whole_number(self._call, "an attachment's index", reference.attachment, 0, len(owner.attachments) - 1)
         needed = FormatFeature.COLOR_ATTACHMENT if owner._is_color(index) else FormatFeature.DEPTH_STENCIL_ATTACHMENT
-        is_right_kind = role is Role.INPUT or (role is Role.COLOR) == owner._is_color(index)
+        is_right_kind = role is Role.INPUT or (role is not Role.DEPTH_STENCIL) == owner._is_color(index)
+        if role is Role.SHADING_RATE:
+            needed = FormatFeature.FRAGMENT_SHADING_RATE_ATTACHMENT
+            whole_number(self._call, "the samples of a shading-rate attachment", owner._samples[index], 1, 1)
+        elif index in owner._rate_attachments:
+            raise self._refuse(f"attachment {index} is used as {brief(role.value)}, but it has shading rates. Use two.")
         if not is_right_kind or needed not in format_features(owner._formats[index]).image:
             raise self._refuse(
                 f"attachment {index} has {brief(owner._formats[index])}, which cannot serve as {brief(role.value)}. "

@@ -48,7 +48,8 @@ Reference: TypeAlias = AttachmentReference | int | None  # None is an unused slo
 class Subpass:
     """`colors` take the fragment shader's locations, and `inputs` its `input_attachment_index`es, in order.
 
-    `resolves` is empty, or has a slot for each of `colors`.
+    `resolves` is empty, or has a slot for each of `colors`. Each texel of `shading_rate` gives the rate of so many
+    pixels, as in a `ShadingRateAttachment`; it can have no other use in the pass.
     """
 
     colors: Sequence[Reference] = ()
@@ -60,6 +61,8 @@ class Subpass:
     stencil_resolve_mode: ResolveMode = ResolveMode.SAMPLE_ZERO
     preserve: Sequence[int] = ()
     view_mask: int = 0
+    shading_rate: Reference = None
+    shading_rate_texel_size: Sequence[int] = (8, 8)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,12 @@ def get_queue_families(physical: PhysicalDevice, count: Pointer, out: Pointer) -
     enumerate_into(count, out, _queue_families(physical))
 
 
+@entry_point("vkGetPhysicalDeviceFragmentShadingRatesKHR")
+def get_shading_rates(_physical: PhysicalDevice, count: Pointer, out: Pointer) -> int:
+    rates = capabilities.fragment_shading_rates().items()
+    return enumerate_into(count, out, [{"fragmentSize": size, "sampleCounts": counts} for size, counts in rates])
+
+
 @entry_point("vkGetPhysicalDeviceMemoryProperties", "vkGetPhysicalDeviceMemoryProperties2")
 def get_memory_properties(physical: PhysicalDevice, out: Pointer) -> None:
     types, heaps = capabilities.memory_types(physical.profile), capabilities.memory_heaps(physical.profile)

@@ -59,6 +59,9 @@ def _subpass(given: Struct, view_mask: int) -> vk.Subpass:
     if resolve and (target := _reference(resolve.pDepthStencilResolveAttachment)):
         modes = {"depth_resolve_mode": resolve.depthResolveMode, "stencil_resolve_mode": resolve.stencilResolveMode}
         options = {"depth_stencil_resolve": target, **modes}
+    rates = _extension(given, "VkFragmentShadingRateAttachmentInfoKHR")
+    if rates and (reference := _reference(rates.pFragmentShadingRateAttachment)):
+        options |= {"shading_rate": reference, "shading_rate_texel_size": _texel_size(rates)}
     return vk.Subpass(
         colors=[_reference(each) for each in given.pColorAttachments],
         depth_stencil=_reference(given.pDepthStencilAttachment),
@@ -68,6 +71,10 @@ def _subpass(given: Struct, view_mask: int) -> vk.Subpass:
         view_mask=view_mask,
         **options,
     )
+
+
+def _texel_size(rates: Struct) -> tuple[int, int]:
+    return rates.shadingRateAttachmentTexelSize.width, rates.shadingRateAttachmentTexelSize.height
 
 
 def _dependency(given: Struct) -> vk.SubpassDependency:
@@ -145,6 +152,13 @@ def _rendering_attachment(given: Struct | None) -> vk.RenderingAttachment | None
     )
 
 
+def _rate_attachment(info: Struct) -> vk.ShadingRateAttachment | None:
+    given = find(info, "VkRenderingFragmentShadingRateAttachmentInfoKHR")
+    if given is None or (view := given.imageView) is None:
+        return None
+    return vk.ShadingRateAttachment(view, _texel_size(given), layout=vk.ImageLayout(given.imageLayout))
+
+
 @entry_point("vkCmdBeginRendering")
 def begin_rendering(commands: vk.CommandBuffer, info: Struct) -> None:
     commands.begin_rendering(
@@ -156,6 +170,7 @@ def begin_rendering(commands: vk.CommandBuffer, info: Struct) -> None:
         view_mask=info.viewMask,
         suspending=bool(info.flags & VK.RENDERING_SUSPENDING_BIT),
         resuming=bool(info.flags & VK.RENDERING_RESUMING_BIT),
+        shading_rate=_rate_attachment(info),
     )
 
 

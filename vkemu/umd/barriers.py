@@ -15,6 +15,8 @@ from vkemu.umd.vk import Access, PipelineStage
 
 TEST_STAGES = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
 FRAMEBUFFER_STAGES = TEST_STAGES | PipelineStage.FRAGMENT_SHADER | PipelineStage.COLOR_ATTACHMENT_OUTPUT
+RATE_USE = PipelineStage.FRAGMENT_SHADING_RATE_ATTACHMENT, Access.FRAGMENT_SHADING_RATE_ATTACHMENT_READ
+_PIXEL_STAGES = FRAMEBUFFER_STAGES | RATE_USE[0]  # The back end reads the rates, bin by bin.
 COLOR_ACCESSES = Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE
 DEPTH_ACCESSES = Access.DEPTH_STENCIL_ATTACHMENT_READ | Access.DEPTH_STENCIL_ATTACHMENT_WRITE
 _LAUNCHED = PipelineStage.COMPUTE_SHADER | PipelineStage.RAY_TRACING_SHADER
@@ -24,12 +26,12 @@ NO_CACHES = Caches(0)
 # The command processor reads indirect arguments and predicates itself, so they are never waited for.
 _DRAINS = {
     Stages.VERTEX: named_stages(PipelineStage.VERTEX_INPUT | PipelineStage.PRE_RASTERIZATION_SHADERS),
-    Stages.PIXEL: named_stages(FRAMEBUFFER_STAGES),
+    Stages.PIXEL: named_stages(_PIXEL_STAGES),
     Stages.COMPUTE: named_stages(_LAUNCHED),
     Stages.TRANSFER: named_stages(PipelineStage.ALL_TRANSFER | PipelineStage.ACCELERATION_STRUCTURE_BUILD),
     Stages.SIDE_QUEUE: named_stages(PipelineStage.BOTTOM_OF_PIPE),
 }
-# The caches between an access and L2. Indices, indirect arguments, predicates and the copy unit have none.
+# The caches between an access and L2. Indices, indirect arguments, predicates, rates and the copy unit have none.
 _PATHS = [
     (PipelineStage.VERTEX_ATTRIBUTE_INPUT, Access.VERTEX_ATTRIBUTE_READ, Caches.VECTOR),
     (_SHADERS, Access.SHADER_SAMPLED_READ, Caches.VECTOR),
@@ -110,7 +112,7 @@ def _hold(profile: Profile, destination: PipelineStage) -> Hold:
     held = stages_from(destination) & ~int(PipelineStage.BOTTOM_OF_PIPE)
     if not held:
         return Hold.NOTHING
-    return Hold.PIXELS if profile.tiled and not held & ~int(FRAMEBUFFER_STAGES) else Hold.EVERYTHING
+    return Hold.PIXELS if profile.tiled and not held & ~int(_PIXEL_STAGES) else Hold.EVERYTHING
 
 
 def _caches_of(stage: PipelineStage, accesses: int) -> Caches:

@@ -27,6 +27,8 @@ def is_compressed(profile: Profile, layout: ImageLayout) -> bool:
         return profile.copy_unit_decompresses and profile.texture_unit_decompresses  # Blits read as textures do.
     if layout is ImageLayout.PRESENT_SRC:
         return profile.copy_unit_decompresses  # The display has the same decoder.
+    if layout is ImageLayout.FRAGMENT_SHADING_RATE_ATTACHMENT_OPTIMAL:
+        return False  # Rates are read as plain bytes.
     if "READ_ONLY" in layout.name:
         return profile.texture_unit_decompresses
     return "ATTACHMENT" in layout.name

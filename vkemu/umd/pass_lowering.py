@@ -2,7 +2,7 @@
 
 a barrier, with the changes of layout
 SetAttachment..., BeginPass
-    BeginSubpass, the draws, ResolveAttachment...       for each subpass
+    BeginSubpass, the draws, ResolveAttachment...       for each subpass, inside two SetRateAttachment if it has one
 EndPass
 
 Inside a tiler's group, a dependency only orders each tile's work. Vulkan lets it chain with the barriers outside the
@@ -38,6 +38,7 @@ class BoundPlane(NamedTuple):
     extents: Sequence[tuple[Surface, int]]  # What changes layout: each run's first slice, and its length.
     clear: Sequence[float]  # RGBA, or depth or stencil in the first place.
     home: int  # The first plane that has the same extents, and so always the same layout.
+    layers: int  # Of its view.
 
 
 def clear_texel(format: formats.TexelFormat, value: Sequence[float]) -> list[int]:
@@ -62,9 +63,15 @@ class PassLowering:
             yield TileBarrier(
                 [each.masks for each in dependencies if each.destination == index and each.source in earlier]
             )
+        if rates := self.plan.subpasses[index].rates:
+            bound, bits = self._bound[rates.plane], rates.texel_side.bit_length() - 1
+            surface = Surface(**{**vars(bound.surface), "compressed": False})
+            yield packets.SetRateAttachment(surface=surface, layers=bound.layers, texel_bits=bits)
 
     def after_subpass(self, index: int) -> Iterator[Item]:
         plan, group = self.plan, self.plan.group_of(index)
+        if plan.subpasses[index].rates:
+            yield packets.SetRateAttachment()
         for source, destination, mode in plan.subpasses[index].resolves:
             yield packets.ResolveAttachment(
                 source=group.planes.index(source), destination=group.planes.index(destination), mode=mode
@@ -175,7 +182,7 @@ class PassLowering:
         return is_used_later or self.plan.planes[plane].store_op is not AttachmentStoreOp.DONT_CARE
 
     def _attachment(self, plane: int, load: Load, *, store: bool) -> Attachment:
-        surface, _, clear, _ = self._bound[plane]
+        surface, _, clear, *_ = self._bound[plane]
         compressed = bool(surface.metadata) and is_compressed(self.plan.profile, self._layout(plane))
         return Attachment(
             surface=Surface(**{**vars(surface), "compressed": compressed}),
@@ -205,7 +212,7 @@ class PassLowering:
 
     def _transition(self, plane: int, asked: Sequence[ImageLayout], chosen: ImageLayout) -> list[Transition]:
         """Take a plane through the layouts `asked`, which the hardware does by going straight to one of them."""
-        _, extents, _, home = self._bound[plane]
+        _, extents, _, home, _ = self._bound[plane]
         before = self._asked.get(home, self.plan.planes[plane].initial_layout)
         old, new = self._layout(plane), self._meaning(plane, chosen)
         self._layouts[home], self._asked[home] = new, asked[-1]

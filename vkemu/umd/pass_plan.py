@@ -38,6 +38,13 @@ class PlaneResolve(NamedTuple):
     mode: Resolve
 
 
+class RatePlane(NamedTuple):
+    """A shading-rate attachment. It is read from memory, and is none of the hardware's attachments."""
+
+    plane: int
+    texel_side: int
+
+
 class SubpassPlanes(NamedTuple):
     """Planes go by their index in the pass."""
 
@@ -49,6 +56,7 @@ class SubpassPlanes(NamedTuple):
     layouts: Mapping[int, ImageLayout]  # Of every plane that it uses, inputs included.
     view_mask: int
     inputs: Sequence[int]
+    rates: RatePlane | None = None
 
     @property
     def drawn(self) -> list[int]:

@@ -5,6 +5,7 @@ from vkemu.api.capabilities.features import features
 from vkemu.api.capabilities.images import ImageFormatProperties, image_format_properties
 from vkemu.api.capabilities.properties import properties
 from vkemu.api.capabilities.queues import QueueFamilyProperties, queue_families
+from vkemu.api.capabilities.shading_rates import fragment_shading_rates
 from vkemu.api.formats import format_features as format_properties
 from vkemu.api.memory_types import memory_heaps_of as memory_heaps
 from vkemu.api.memory_types import memory_types_of as memory_types
@@ -15,6 +16,7 @@ __all__ = [
     "device_extensions",
     "features",
     "format_properties",
+    "fragment_shading_rates",
     "image_format_properties",
     "memory_heaps",
     "memory_types",

@@ -15,7 +15,7 @@ from vkemu.api.hazards.notes import Barriers, Boundary, Drawing, EventSet, Prese
 from vkemu.api.image import Image
 from vkemu.api.memory import DeviceMemory
 from vkemu.api.sync import DeviceEvent
-from vkemu.umd.barriers import Masks
+from vkemu.umd.barriers import RATE_USE, Masks
 from vkemu.umd.scopes import WRITES, named_accesses, named_stages, stages_from, stages_up_to
 from vkemu.umd.transfers import Box
 from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, PipelineStage
@@ -297,6 +297,10 @@ class Walk:
                 self._use_attachment(plane, Order.LOAD, writes=True)
             elif is_tested or (is_first and load is AttachmentLoadOp.LOAD):
                 self._use_attachment(plane, Order.LOAD, writes=False)
+        if enters is not None and (rates := plan.subpasses[enters].rates):
+            view = boundary.framebuffer.views[plan.planes[rates.plane].attachment]
+            for layers in boundary.framebuffer._layer_runs(render_pass, view):
+                self._use(ResourceAccess(view.image, view.levels[:1], *RATE_USE, layers=layers), Order.RASTER)
 
     def _use_attachment(self, number: int, order: Order, *, writes: bool, as_color: bool = False) -> None:
         assert self._inside

@@ -196,6 +196,7 @@ class _Merger:
             inputs=list(map(moved, subpass.inputs)),
             resolves=list(map(moved, subpass.resolves)),
             depth_stencil_resolve=moved(subpass.depth_stencil_resolve),
+            shading_rate=moved(subpass.shading_rate),
             preserve=[self.numbers[each] for each in subpass.preserve],
         )
 

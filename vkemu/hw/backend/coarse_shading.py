@@ -117,7 +117,7 @@ def _run_wave(worker: Worker, state: DrawState, wave: CoarseWave) -> None:
     if pipeline.finds_centroids:
         _give_centroids(worker, state, wave)
     run_shader(worker, state, wave.live, wave.count)
-    wave.live = system[System.LIVE.value]
+    wave.kept = system[System.LIVE.value]
     for first in range(wave.first, wave.end, WAVE_QUADS):
         call(pipeline.interpolate, worker, first, min(wave.end - first, WAVE_QUADS), 0)
         system[System.LIVE.value] = call(pipeline.spread, worker, first - wave.first)

@@ -23,4 +23,4 @@ def generate(key: SpreadKey) -> str:
     sources = wave.sources.vector(4 * first)
     for place, slot in enumerate(slots):
         outputs[slot].lanes.assign(gather(wave.outputs.element(place * WAVE_LANES), sources.view(I32) << 2, U32))
-    return routine.finish((wave.live >> sources & 1).differs(0).bits())
+    return routine.finish((wave.kept >> sources & 1).differs(0).bits())

@@ -38,6 +38,9 @@ def _add(heat: Map, x: int, y: int, amount: int) -> None:
 
 @kernel
 def _pixel_of(worker: Worker, lane: int) -> tuple[int, int]:
+    """What a coarse fragment does counts at its first."""
+    if at(worker.draw, DrawState).pipeline.shade_coarse:
+        return first_pixel(worker.fragments.coarse, lane)
     corner = worker.fragments.positions[lane >> 2]
     return (corner & 0xFFFF) + (lane & 1), (corner >> 16) + (lane >> 1 & 1)
 
@@ -56,6 +59,8 @@ def tap_scan(worker: Worker, primitive: Primitive, left: int, top: int, right: i
 def tap_interpolate(worker: Worker, first: int, count: int, sample: int) -> int:
     primitive = at(worker.binned + worker.queue.primitives[first], Primitive)
     live = lanes = call(_real_pipeline(worker, primitive).interpolate, worker, first, count, sample)
+    if at(worker.draw, DrawState).pipeline.shade_coarse:  # It comes here once for every eight quads of its pixels.
+        lanes = worker.fragments.coarse.live if first == worker.fragments.coarse.first else 0
     while lanes:
         x, y = _pixel_of(worker, lowest_bit(lanes))
         _add(_taps(worker.port).overdraw, x, y, 1)
@@ -68,8 +73,7 @@ def _place_of(worker: Worker, taps: Taps, lane: int) -> tuple[int, int]:
     """Its pixel, its launch id or its global invocation id."""
     grid, core = at(worker.batch, Batch).grid, worker.core
     if not grid.group_count:
-        is_coarse = at(worker.draw, DrawState).pipeline.shade_coarse
-        return first_pixel(worker.fragments.coarse, lane) if is_coarse else _pixel_of(worker, lane)
+        return _pixel_of(worker, lane)
     if grid.is_rays:
         return core.inputs[Slot.LAUNCH_ID.value].lanes[lane], core.inputs[Slot.LAUNCH_ID.value + 1].lanes[lane]
     index, width, height = core.system[System.WAVE.value] * WAVE_LANES + lane, taps.workgroup[0], taps.workgroup[1]

@@ -57,7 +57,8 @@ class CoarseWave(Struct):
     first: I64  # Their pixels are the queue's quads from here to `end`.
     end: I64
     count: I64
-    live: U32
+    live: U32  # The lanes that have a sample,
+    kept: U32  # and those of them that the shader did not discard.
     primitives: Annotated[list[I32], WAVE_QUADS]  # These two are as in the queue.
     positions: Annotated[list[U32], WAVE_QUADS]
     rates: Annotated[list[U32], WAVE_QUADS]

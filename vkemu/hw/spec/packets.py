@@ -5,6 +5,7 @@ from typing import Annotated
 
 from vkemu.hw.spec import sync_packets as sync_packets
 from vkemu.hw.spec import transfer_packets as transfer_packets
+from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.layout import F32, I32, I64, U8, U16, U32, Address, Bits
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
 from vkemu.hw.spec.packet import PACKETS, Header, Packet
@@ -356,9 +357,9 @@ class SetShadingRate(Packet, opcode=0x36):
 class SetRateAttachment(Packet, opcode=0x37):
     """Take rates from an uncompressed R8_UINT surface, unless its address is 0. Outside it, they are 1x1."""
 
-    surface: Surface
-    layers: U16  # If it has only one, that serves every layer of the pass.
-    texel_bits: U8  # A texel stands for a square of pixels, whose side is two to this power: 8, 16 or 32.
+    surface: Surface = Surface(address=0, width=0, height=0, format=TexelFormat.NONE)
+    layers: U16 = 0  # If it has only one, that serves every layer of the pass.
+    texel_bits: U8 = 0  # A texel stands for a square of pixels, whose side is two to this power: 8, 16 or 32.
 
 
 class DrawMeshTasks(Packet, opcode=0x38):
