@@ -4,6 +4,7 @@ from vkemu.api.acceleration_structure import AccelerationStructure, Instance
 from vkemu.api.barriers import BufferBarrier, ImageBarrier, MemoryBarrier, Visibility
 from vkemu.api.binding_table import ShaderBindingTable
 from vkemu.api.buffer import Buffer, BufferRange, BufferView
+from vkemu.api.capabilities import CooperativeMatrixProperties
 from vkemu.api.command_buffer import CommandBuffer
 from vkemu.api.descriptor_layouts import DescriptorBinding, DescriptorSetLayout, PipelineLayout
 from vkemu.api.descriptors import DescriptorSet
@@ -77,6 +78,7 @@ from vkemu.umd.vk import (
     ColorComponent,
     CompareOp,
     ComponentSwizzle,
+    ComponentType,
     CopyAccelerationStructureMode,
     CullMode,
     DescriptorBindingFlag,
@@ -109,10 +111,12 @@ from vkemu.umd.vk import (
     SamplerAddressMode,
     SamplerMipmapMode,
     SamplerReductionMode,
+    Scope,
     ShaderStage,
     SharingMode,
     StencilFace,
     StencilOp,
+    TessellationDomainOrigin,
     VertexInputRate,
 )
 
@@ -144,7 +148,9 @@ __all__ = [
     "CommandBuffer",
     "CompareOp",
     "ComponentSwizzle",
+    "ComponentType",
     "ComputePipeline",
+    "CooperativeMatrixProperties",
     "CopyAccelerationStructureMode",
     "CullMode",
     "DeadlockError",
@@ -235,6 +241,7 @@ __all__ = [
     "SamplerAddressMode",
     "SamplerMipmapMode",
     "SamplerReductionMode",
+    "Scope",
     "Semaphore",
     "ShaderBindingTable",
     "ShaderGroup",
@@ -252,6 +259,7 @@ __all__ = [
     "SubresourceLayout",
     "Surface",
     "Swapchain",
+    "TessellationDomainOrigin",
     "TimelineSpan",
     "TraceDepth",
     "Tracer",

@@ -43,6 +43,7 @@ class TimedCounters(Struct):
     stall_barrier: I64
     stall_input: I64
     stall_traversal: I64
+    stall_matrix: I64
     stall_pipe: I64
     scheduler_resident_waves: I64
     scheduler_eligible_waves: I64
@@ -52,12 +53,14 @@ class TimedCounters(Struct):
     pushback_set_up: I64
     pushback_raster: I64
     pushback_blend: I64
+    pushback_tessellator: I64
     pushback_memory: I64
     pushback_wave_slots: I64
     memory_load_sectors: I64
     memory_store_sectors: I64
     memory_stale_sectors: I64
     lds_conflict_cycles: I64
+    matrix_operations: I64
     tlb_misses: I64
     l0_hits: I64
     l0_misses: I64
@@ -89,6 +92,7 @@ class Reason(IntEnum):
     BARRIER = 4
     INPUT = 5
     TRAVERSAL = 6
+    MATRIX = 7  # The unit is busy, or has yet to give a result.
 
 
 class FixedUnit(IntEnum):
@@ -96,6 +100,7 @@ class FixedUnit(IntEnum):
     SET_UP = 1
     RASTER = 2
     BLEND = 3
+    TESSELLATOR = 4
 
 
 class CoreUnit(IntEnum):
@@ -146,6 +151,7 @@ class Kind(IntEnum):
     WORK = 6  # `amount` for a `FixedUnit`.
     LAUNCH = 7  # A wave with `amount` registers, whose log is at `value`.
     STORE = 8  # `sectors[0]` of them from `value` on, with the mask `amount`, down the `Path` in `unit`.
+    GROUP = 9  # The next launches are of the `Group` at `value`.
 
 
 class Entry(Struct):
@@ -168,6 +174,7 @@ class Issue(IntEnum):
     CALL = 5  # An access too, which the wave waits for.
     WAIT = 6
     BARRIER = 7
+    MATRIX = 8  # In one cycle, once the SIMD's matrix unit is free.
 
 
 class Step(Struct):
@@ -180,7 +187,7 @@ class Step(Struct):
     outstanding: U8  # How many loads a wait leaves on their way.
     source_count: U8
     result_count: U8
-    registers: Annotated[list[U16], 20]  # Sources, then results. Scalars come first, then vectors, then `exec`.
+    registers: Annotated[list[U16], 24]  # Sources, then results. Scalars come first, then vectors, then `exec`.
 
 
 class Timings(Struct):
@@ -204,6 +211,17 @@ class Marks(Struct):
     shader: I64
 
 
+class Group(Struct):
+    """A workgroup: waves that start together, and meet at barriers. It has a page of the logs' pool to itself."""
+
+    waves: I64  # That have not ended.
+    unlaunched: I64
+    registers: I64
+    shared_bytes: I64  # 0 if it is a whole item, which then holds them.
+    at_barrier: I64
+    barrier_time: I64
+
+
 class Resident(Struct):
     """A wave in its slot."""
 
@@ -211,6 +229,7 @@ class Resident(Struct):
     step: Address  # 0 between blocks.
     timings: Address
     item: Address
+    group: Address
     row: Address
     registers: I64
     launched: I64
@@ -227,6 +246,7 @@ class Resident(Struct):
 class Simd(Struct):
     time: I64  # Every cycle before this has been counted.
     wake: I64
+    matrix_free: I64  # When its matrix unit can start another product.
     count: I64
     registers: I64  # In use.
     slots: I64  # A bit for each that has a wave.
@@ -296,8 +316,6 @@ class Item(Struct):
     stores_tail: Word
     last_store: Address
     waves: I64  # That have not ended.
-    at_barrier: I64
-    barrier_time: I64
     ready: I64  # When all that it has asked of memory so far has come.
     pages_due: I64  # When the last of the pages that it touches has.
     time: I64
@@ -306,8 +324,9 @@ class Item(Struct):
 
 class Launcher(Struct):
     item: Address
+    group: Address  # While its waves are being launched.
     time: I64
-    is_blocked: I64  # Until a wave ends.
+    is_blocked: I64  # Until a wave or an item ends.
 
 
 class Core(Struct):
@@ -393,12 +412,14 @@ class Model(Struct):
     simd_registers: I64
     register_step: I64
     shared_bytes: I64
+    shared_step: I64
     regions_per_core: I64
     has_scoreboard: I64
     is_tiled: I64
     tlb_entries: I64
     tlb_miss_cycles: I64
     issue_cycles: Annotated[list[I64], len(Issue)]
+    matrix_cycles: I64
     levels: Annotated[list[Rate], LEVELS]
     fixed_units: Annotated[list[Rate], len(FixedUnit)]
     cache_count: I64
@@ -411,6 +432,7 @@ class Model(Struct):
     rows: Address
     row: Address
     wave_log: Address  # 0 between waves.
+    group_waves: I64  # Those of a workgroup that have yet to end.
     marks: Marks
     taps: Address  # The inspection unit's state.
     access: I64

@@ -14,6 +14,7 @@ from vkemu.hw.records.timing import (
     Core,
     CoreUnit,
     Entry,
+    Group,
     Issue,
     Item,
     Job,
@@ -29,6 +30,7 @@ from vkemu.hw.records.timing import (
     Timings,
 )
 from vkemu.hw.spec.immediates import MAX_OUTSTANDING
+from vkemu.hw.timing.launcher import unblock_launchers
 from vkemu.hw.timing.logs import free_page, peek, skip
 
 _STALL_MASK, _SLOT_BITS = (1 << STALL_BITS) - 1, SIMD_SLOTS.bit_length() - 1
@@ -85,15 +87,21 @@ def _ready_time(model: Model, wave: Resident, earliest: int) -> int:
 
 
 @kernel
-def _enqueue(model: Model, simd: Simd, slot: int, earliest: int) -> None:
-    ready, place = _ready_time(model, at(simd.waves[slot], Resident), earliest), simd.tail
-    if ready == _UNKNOWN:
-        simd.asleep |= 1 << slot
-        return
+def _join_queue(simd: Simd, slot: int, ready: int) -> None:
+    place = simd.tail
     while place > simd.head and simd.queue[place - 1 & _LAST_SLOT] >> _SLOT_BITS + STALL_BITS > ready >> STALL_BITS:
         simd.queue[place & _LAST_SLOT] = simd.queue[place - 1 & _LAST_SLOT]
         place -= 1
     simd.queue[place & _LAST_SLOT], simd.tail = ready << _SLOT_BITS | slot, simd.tail + 1
+
+
+@kernel
+def _enqueue(model: Model, simd: Simd, slot: int, earliest: int) -> None:
+    ready = _ready_time(model, at(simd.waves[slot], Resident), earliest)
+    if ready == _UNKNOWN:
+        simd.asleep |= 1 << slot
+    else:
+        _join_queue(simd, slot, ready)
 
 
 def start_wave(model: Model, simd: Simd, slot: int, earliest: int) -> int:
@@ -104,15 +112,16 @@ def start_wave(model: Model, simd: Simd, slot: int, earliest: int) -> int:
     return 0
 
 
-def wake_waves(model: Model, core: Core, item: int, time: int, reason: int) -> int:
-    """An item's waves that are asleep: for the reason BARRIER those at one, and otherwise the others."""
+def wake_waves(model: Model, core: Core, owner: int, time: int, reason: int) -> int:
+    """For the reason BARRIER, a group's waves that are at one. For any other, an item's others that are asleep."""
+    is_barrier = reason == Reason.BARRIER.value
     for index in range(core.simd_count):
         simd = at(core.simds, Simds).simds[index]
         asleep = simd.asleep
         while asleep:
             slot, asleep = lowest_bit(asleep), asleep & asleep - 1
             wave = at(simd.waves[slot], Resident)
-            if wave.item == item and wave.is_at_barrier == (reason == Reason.BARRIER.value):
+            if owner == (wave.group if is_barrier else wave.item) and wave.is_at_barrier == is_barrier:
                 wave.is_at_barrier = 0
                 call(model.units.start_wave, model, simd, slot, max(time, simd.time) << STALL_BITS | reason)
         core.wake = min(core.wake, simd.wake)
@@ -120,10 +129,10 @@ def wake_waves(model: Model, core: Core, item: int, time: int, reason: int) -> i
 
 
 @kernel
-def _pass_barrier_if_full(model: Model, core: Core, item: Item) -> None:
-    if 0 < item.waves <= item.at_barrier:
-        item.at_barrier = 0
-        call(model.units.wake_waves, model, core, item, item.barrier_time, Reason.BARRIER.value)
+def _pass_barrier_if_full(model: Model, core: Core, group: Group) -> None:
+    if 0 < group.waves <= group.at_barrier:
+        group.at_barrier = 0
+        call(model.units.wake_waves, model, core, group, group.barrier_time, Reason.BARRIER.value)
 
 
 @kernel
@@ -134,12 +143,14 @@ def _retire(model: Model, core: Core, simd: Simd, slot: int) -> None:
     free_page(model, wave.log.value)
     row.timed.scheduler_resident_waves += time - wave.launched
     row.end, item.time, item.waves = max(row.end, time), max(item.time, time), item.waves - 1
-    for index in range(2):
-        launcher = core.launchers[index]
-        if launcher.is_blocked:
-            row.timed.pushback_wave_slots += max(time - launcher.time, 0)
-            launcher.is_blocked, launcher.time = 0, max(launcher.time, time)
-    _pass_barrier_if_full(model, core, item)  # Only after a fault can a wave end while others wait.
+    row.timed.pushback_wave_slots += unblock_launchers(core, time)
+    if wave.group:
+        group = at(wave.group, Group)
+        group.waves -= 1
+        _pass_barrier_if_full(model, core, group)  # Only after a fault can a wave end while others wait.
+        if not group.waves:
+            core.shared_bytes -= group.shared_bytes
+            free_page(model, wave.group)
     if not item.waves and core.launchers[0].item != address_of(item) != core.launchers[1].item:
         item.next, core.finishing = core.finishing, address_of(item)
 
@@ -171,6 +182,10 @@ def _issue(model: Model, core: Core, simd: Simd, slot: int, ready: int) -> None:
     result = time + max(step.latency, cycles) << STALL_BITS
     if _is_access(step):
         result = _access(model, core, wave, step, time)
+    elif step.issue == Issue.MATRIX.value:
+        simd.matrix_free = time + model.matrix_cycles
+        result = max(time + step.latency, simd.matrix_free) << STALL_BITS | Reason.MATRIX.value
+        counters.matrix_operations += 1
     for index in range(step.source_count, step.source_count + step.result_count):
         wave.ready[step.registers[index]] = result
     counters.scheduler_issued_waves += 1
@@ -178,10 +193,10 @@ def _issue(model: Model, core: Core, simd: Simd, slot: int, ready: int) -> None:
     counters.stall_pipe += cycles - 1
     simd.time, wave.step = time + cycles, 0 if step.ends_block else wave.step + Step.SIZE
     if step.issue == Issue.BARRIER.value:
-        item = at(wave.item, Item)
+        group = at(wave.group, Group)
         simd.asleep, wave.is_at_barrier = simd.asleep | 1 << slot, 1
-        item.at_barrier, item.barrier_time = item.at_barrier + 1, max(item.barrier_time, simd.time)
-        _pass_barrier_if_full(model, core, item)
+        group.at_barrier, group.barrier_time = group.at_barrier + 1, max(group.barrier_time, simd.time)
+        _pass_barrier_if_full(model, core, group)
     else:
         _enqueue(model, simd, slot, max(simd.time << STALL_BITS, result * (step.issue == Issue.CALL.value)))
 
@@ -195,7 +210,7 @@ def next_in_line(simd: Simd) -> tuple[int, int, int]:
 
 @kernel
 def take_turn(model: Model, core: Core, simd: Simd, horizon: int) -> bool:
-    """Issue from the wave that is next in line, or retire it. Returns False if the horizon comes first."""
+    """The wave that is next in line issues, retires, or queues for the matrix unit. False if the horizon is first."""
     (slot, ready, reason), time = next_in_line(simd), simd.time
     start, wave = max(ready, time), at(simd.waves[slot], Resident)
     if start >= horizon:
@@ -205,6 +220,8 @@ def take_turn(model: Model, core: Core, simd: Simd, horizon: int) -> bool:
     simd.time, simd.head = start, simd.head + 1
     if wave.is_leaving:
         _retire(model, core, simd, slot)
+    elif start < simd.matrix_free and at(wave.step, Step).issue == Issue.MATRIX.value:
+        _join_queue(simd, slot, simd.matrix_free << STALL_BITS | Reason.MATRIX.value)
     else:
         _issue(model, core, simd, slot, ready)
     return True
