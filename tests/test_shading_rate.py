@@ -130,7 +130,7 @@ def render(device, glsl, draws, texels, side, samples, is_late):
         commands.pipeline_barrier(vk.MemoryBarrier(dst_stage=Stage.HOST, dst_access=Access.HOST_READ))
     device.queue.submit(commands).wait()
     found = np.dstack(results.map(np.float32).reshape(2, *SIZE[::-1], 4))
-    return found, int(np.ravel(query.results())[0]), device.counters()
+    return found, int(np.ravel(query.get_results())[0]), device.counters()
 
 
 @pytest.mark.parametrize(("side", "samples", "is_late"), [(8, 1, False), (16, 1, True), (32, 4, False)])

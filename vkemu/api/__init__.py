@@ -28,6 +28,7 @@ from vkemu.api.ray_pipeline import RayTracingPipeline, ShaderGroup
 from vkemu.api.render_pass import RenderPass
 from vkemu.api.rendering import RenderingAttachment
 from vkemu.api.shader import EntryPoint, ShaderModule
+from vkemu.api.shading_rates import ShadingRateAttachment
 from vkemu.api.stepping.debugger import Debugger
 from vkemu.api.stepping.records import DirtyLine, FenceState, RingState, Step
 from vkemu.api.subpasses import Attachment, AttachmentReference, Subpass, SubpassDependency
@@ -60,6 +61,7 @@ from vkemu.umd.pipeline_state import (
     DepthBias,
     DepthTest,
     RenderingFormats,
+    ShadingRate,
     StencilTest,
     VertexAttribute,
     VertexBinding,
@@ -87,6 +89,7 @@ from vkemu.umd.vk import (
     Filter,
     Format,
     FormatFeature,
+    FragmentShadingRateCombinerOp,
     FrontFace,
     GeometryFlag,
     GeometryInstanceFlag,
@@ -177,6 +180,7 @@ __all__ = [
     "Filter",
     "Format",
     "FormatFeature",
+    "FragmentShadingRateCombinerOp",
     "Framebuffer",
     "FrontFace",
     "GeometryFlag",
@@ -248,6 +252,8 @@ __all__ = [
     "ShaderModule",
     "ShaderProfile",
     "ShaderStage",
+    "ShadingRate",
+    "ShadingRateAttachment",
     "SharingMode",
     "StaleRead",
     "StencilFace",

@@ -16,9 +16,9 @@ from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SLICES, MAX_SURFACE_SIZE
 from vkemu.hw.spec.state import Surface
 from vkemu.umd.barriers import RATE_USE
-from vkemu.umd.window import Rect
 from vkemu.umd.pass_lowering import BoundPlane
 from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, ImageLayout, ImageViewType, PipelineStage
+from vkemu.umd.window import Rect
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device

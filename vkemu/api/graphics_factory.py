@@ -31,6 +31,7 @@ from vkemu.umd.pipeline_state import (
     DepthTest,
     FixedState,
     RenderingFormats,
+    ShadingRate,
     StencilTest,
     VertexBinding,
 )
@@ -110,6 +111,7 @@ class GraphicsFactory:
         samples: int | None = None,
         sample_mask: int = 0xFFFFFFFF,
         min_sample_shading: float = 0.0,
+        shading_rate: ShadingRate | None = None,
         alpha_to_coverage: bool = False,
         alpha_to_one: bool = False,
         blend: Blend | Sequence[Blend] | None = None,
@@ -170,6 +172,7 @@ class GraphicsFactory:
             (Dynamic.DEPTH_BIAS_ENABLE, 0): depth_bias is not None,
             (Dynamic.DEPTH_BIAS, 0): DepthBias() if depth_bias is None else depth_bias,
             (Dynamic.BLEND_CONSTANTS, 0): blend_constants,
+            (Dynamic.FRAGMENT_SHADING_RATE, 0): ShadingRate() if shading_rate is None else shading_rate,
             **dict(depth_stencil_settings(depth_test, depth_bounds, stencil_test)),
         }
         dynamic = {member(call, Dynamic, each) for each in items(call, "dynamic_state", dynamic_state)}

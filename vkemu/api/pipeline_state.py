@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from vkemu.api.base import instance, items, listed, member, real_number, switch, whole_number
 from vkemu.api.formats import format_features
+from vkemu.api.shading_rates import checked_rate
 from vkemu.errors import ValidationError
 from vkemu.umd.pipeline_state import (
     Blend,
@@ -53,6 +54,7 @@ _CHECKS: dict[Dynamic, Callable[[str, Any], object]] = {  # The other settings a
     Dynamic.STENCIL_COMPARE_MASK: lambda call, value: whole_number(call, "a stencil compare mask", value),
     Dynamic.STENCIL_WRITE_MASK: lambda call, value: whole_number(call, "a stencil write mask", value),
     Dynamic.BLEND_CONSTANTS: lambda call, value: _reals(call, "blend_constants", value, 4),
+    Dynamic.FRAGMENT_SHADING_RATE: checked_rate,
 }
 
 

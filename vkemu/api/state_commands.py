@@ -10,8 +10,16 @@ from vkemu.api.pipeline_state import checked_setting
 from vkemu.api.recording import command
 from vkemu.api.rectangles import checked_scissor, checked_scissors, checked_viewport, checked_viewports
 from vkemu.hw.spec.shader_stages import MAX_VIEWPORTS
-from vkemu.umd.pipeline_state import DepthBias
-from vkemu.umd.vk import CompareOp, CullMode, FrontFace, PrimitiveTopology, StencilFace, StencilOp
+from vkemu.umd.pipeline_state import DepthBias, ShadingRate
+from vkemu.umd.vk import (
+    CompareOp,
+    CullMode,
+    FragmentShadingRateCombinerOp,
+    FrontFace,
+    PrimitiveTopology,
+    StencilFace,
+    StencilOp,
+)
 from vkemu.umd.vk import DynamicState as Dynamic
 
 _BOTH = StencilFace.FRONT_AND_BACK
@@ -143,6 +151,16 @@ class StateCommands(PassCommands):
     @command()
     def set_blend_constants(self, constants: Sequence[float]) -> None:
         self._set(Dynamic.BLEND_CONSTANTS, constants)
+
+    @command()
+    def set_fragment_shading_rate(
+        self,
+        fragment_size: Sequence[int],
+        *,
+        combiner_ops: Sequence[FragmentShadingRateCombinerOp] = ShadingRate.combiner_ops,
+    ) -> None:
+        """As in a `ShadingRate`."""
+        self._set(Dynamic.FRAGMENT_SHADING_RATE, ShadingRate(fragment_size, combiner_ops=combiner_ops))
 
     def _set_faces(self, state: Dynamic, value: object, faces: StencilFace) -> None:
         chosen = member(f"set_{state.name.lower()}", StencilFace, faces)

@@ -10,7 +10,7 @@ from vkemu.hw.jit import loader
 from vkemu.hw.jit.loader import Recipe
 from vkemu.hw.memory.host import HostStruct
 from vkemu.hw.records.common import ROUTINE_TABLE_SLOTS, RoutineEntry, RoutineKind, RoutineTable, Services, Unit
-from vkemu.hw.records.draws import BlendKey, ExportKey, InterpolateKey, LateKey, ResolveKey, ScanKey
+from vkemu.hw.records.draws import BlendKey, ExportKey, InterpolateKey, LateKey, ResolveKey, ScanKey, SpreadKey
 from vkemu.hw.records.rays import TraversalKey
 from vkemu.hw.records.shader_core import DecoderKey, TextureKey
 from vkemu.hw.spec.binary import ShaderHeader
@@ -63,6 +63,8 @@ UNITS = {
     "draw_tile": "backend.draw_tile",
     "pass_quads_on": "backend.draw_tile",
     "shade_quads": "backend.shading",
+    "bind_coarse": "command.coarse_state",
+    "shade_coarse": "backend.coarse_shading",
     "shade_visible": "backend.hidden_surfaces",
     "fill_blocks": "backend.tile_memory",
     "measure_depth": "backend.tile_memory",
@@ -107,6 +109,8 @@ _GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
     RoutineKind.VERTEX_EXPORT: ("geometry.vertex_export", ExportKey),
     RoutineKind.SCAN: ("raster.scan", ScanKey),
     RoutineKind.INTERPOLATE: ("raster.interpolate", InterpolateKey),
+    RoutineKind.INTERPOLATE_COARSE: ("raster.interpolate_coarse", InterpolateKey),
+    RoutineKind.SPREAD: ("backend.spread", SpreadKey),
     RoutineKind.LATE_TESTS: ("backend.late_tests", LateKey),
     RoutineKind.BLEND: ("backend.blend", BlendKey),
     RoutineKind.RESOLVE: ("backend.resolve", ResolveKey),

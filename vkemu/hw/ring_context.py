@@ -11,7 +11,7 @@ from vkemu.hw.batches import BatchRunner
 from vkemu.hw.memory.host import HostMemory, HostStruct
 from vkemu.hw.ports import Ports, unit
 from vkemu.hw.records.common import Fault
-from vkemu.hw.records.draws import DepthPath
+from vkemu.hw.records.draws import DepthPath, RatePath
 from vkemu.hw.records.graphics import COPIED_BYTES_IN_WORK, PACKET_WORK, CommandProcessor, Stop
 from vkemu.hw.ring_trace import RingTrace
 from vkemu.hw.spec.limits import PARAMETER_RESERVE
@@ -21,6 +21,7 @@ from vkemu.hw.spec.paging import PHYSICAL
 from vkemu.hw.spec.profile import Profile
 from vkemu.hw.spec.registers import Client, FaultKind
 from vkemu.hw.spec.rings import Preemption, RingDescriptor, RingStatus
+from vkemu.hw.spec.shading_rates import RATES, fragment_size
 from vkemu.hw.workers import COUNTER_NAMES, Workers, counters_in
 from vkemu.trace import Traced, TraceDepth
 
@@ -37,6 +38,22 @@ _DEPTH_PATHS = {
     DepthPath.LATE_FOR_SIDE_EFFECTS: "late Z: the shader writes memory",
     DepthPath.LATE_FOR_DISCARD: "late Z: the shader may discard samples, and depth or stencil is written",
 }
+_FINE_RATES = {
+    RatePath.FINE_FOR_SAMPLE_SHADING: "the shader runs for each sample",
+    RatePath.FINE_FOR_SAMPLE_MASK: "the shader reads or writes its sample mask",
+}
+
+
+def _rate_of(state: Any) -> str:
+    path, table = RatePath(state["pipeline"]["rate_path"]), int(state["pipeline"]["rates"])
+    if path in _FINE_RATES:
+        return f"1x1: {_FINE_RATES[path]}"
+    rates = sorted({table >> 4 * texel & RATES - 1 for texel in range(1 if path is RatePath.FIXED else RATES)})
+    sizes, side = (
+        ["{}x{}".format(*fragment_size(each)) for each in rates],
+        1 << int(state["rate_attachment"]["texel_bits"]),
+    )
+    return f"{' or '.join(sizes)} pixels" + f", by the attachment for each {side}x{side}" * (path is not RatePath.FIXED)
 
 
 class _Timed(Protocol):
@@ -263,6 +280,8 @@ class RingContext:
                 path = _DEPTH_PATHS[DepthPath(state["pipeline"]["depth_path"])]
                 detail = "HiZ, then " * bool(state["pipeline"]["uses_hiz"]) + path
                 self.trace.record("depth", detail, int(state["draw"]["command"]), depth=TraceDepth.PACKET)
+                if state["pipeline"]["rate_path"]:
+                    self.trace.record("rate", _rate_of(state), int(state["draw"]["command"]), depth=TraceDepth.PACKET)
         return stop
 
     def _trace_packet(self, place: int | None) -> None:

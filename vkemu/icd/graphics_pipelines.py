@@ -1,5 +1,6 @@
 """Graphics pipelines. State that Vulkan says is ignored may be rubbish, pointers included, so it is never read."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -44,6 +45,8 @@ def _make(device: LogicalDevice, info: Struct) -> vk.Pipeline:
     options |= _rasterisation(info.pRasterizationState, dynamic)
     if not options["rasterizer_discard"] or Dynamic.RASTERIZER_DISCARD_ENABLE in dynamic:
         options |= _viewport(info.pViewportState, dynamic) | _multisampling(info.pMultisampleState)
+        if Dynamic.FRAGMENT_SHADING_RATE not in dynamic:
+            options |= _shading_rate(find(info, "VkPipelineFragmentShadingRateStateCreateInfoKHR"))
         if has_depth_stencil and info.pDepthStencilState:
             options |= _depth_stencil(info.pDepthStencilState, dynamic)
         if any(each is not None for each in color_slots) and info.pColorBlendState:
@@ -143,10 +146,18 @@ def _multisampling(state: Struct) -> Options:
     return {
         "samples": state.rasterizationSamples,
         "sample_mask": mask,
-        "min_sample_shading": state.minSampleShading if state.sampleShadingEnable else 0.0,
+        # Even with a fraction of zero, turning it on rules coarse shading out.
+        "min_sample_shading": state.minSampleShading or sys.float_info.min if state.sampleShadingEnable else 0.0,
         "alpha_to_coverage": state.alphaToCoverageEnable,
         "alpha_to_one": state.alphaToOneEnable,
     }
+
+
+def _shading_rate(state: Struct | None) -> Options:
+    if state is None:
+        return {}
+    size = state.fragmentSize.width, state.fragmentSize.height
+    return {"shading_rate": vk.ShadingRate(size, combiner_ops=list(state.combinerOps))}
 
 
 def _depth_stencil(state: Struct, dynamic: set[Dynamic]) -> Options:

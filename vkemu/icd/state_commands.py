@@ -1,5 +1,7 @@
 """The commands that bind objects and set dynamic state."""
 
+from typing import Any
+
 import vkemu.api as vk
 from vkemu.icd.dispatch import entry_point
 from vkemu.icd.structures import Struct
@@ -100,6 +102,11 @@ def set_scissor_with_count(commands: vk.CommandBuffer, scissors: list[Struct]) -
 @entry_point("vkCmdSetDepthBias")
 def set_depth_bias(commands: vk.CommandBuffer, constant: float, clamp: float, slope: float) -> None:
     commands.set_depth_bias(constant_factor=constant, slope_factor=slope, clamp=clamp)
+
+
+@entry_point("vkCmdSetFragmentShadingRateKHR")
+def set_fragment_shading_rate(commands: vk.CommandBuffer, size: Struct, combiner_ops: list[Any]) -> None:
+    commands.set_fragment_shading_rate((size.width, size.height), combiner_ops=combiner_ops)
 
 
 @entry_point("vkCmdSetStencilOp")

@@ -6,6 +6,7 @@ from typing import Any
 
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.packets import USER_DATA_PACKET_WORDS
+from vkemu.hw.spec.shading_rates import RateCombiner
 from vkemu.hw.spec.state import BufferRange
 from vkemu.hw.spec.sync_packets import Hold, PostValue
 from vkemu.umd.arena import Piece
@@ -21,6 +22,8 @@ from vkemu.umd.pipeline_state import Setting
 from vkemu.umd.state_packets import LOWERINGS, Lowering
 from vkemu.umd.vk import PipelineStage, QueryType
 from vkemu.umd.window import Rect, Viewport, Window, further_window_packets, rectangle, window_packets
+
+_FINE = encoded(packets.SetShadingRate(width_bits=0, height_bits=0, combiner=RateCombiner.KEEP))
 
 
 class CommandEncoder(BarrierEncoder):
@@ -39,7 +42,7 @@ class CommandEncoder(BarrierEncoder):
         self._forget_state()
 
     def _forget_state(self) -> None:
-        self._latched.clear()
+        self._latched = {_FINE.latch: _FINE.data}  # Every buffer starts so, and most never need the packet.
         self._pipeline: BakedPipeline | None = None
         self.dynamic: dict[Setting, Any] = {}  # What has been set, and no pipeline has overwritten since.
         self.settings: dict[Setting, Any] = {}  # What a draw would use.
@@ -250,12 +253,14 @@ class CommandEncoder(BarrierEncoder):
         self._forget_window()
         if self._slots:
             self._emit_window()
+        self.emit_state(_FINE)
         self._before_call(secondary)
         self.emit(packets.CallBuffer(address=stored.address, length=stored.size))
         self._called.append(stored)
         self._ended_in_pass += secondary._ended_in_pass
         self._timestamps += secondary._timestamps
         self._forget_state()
+        self._latched[_FINE.latch] = secondary._latched[_FINE.latch]
 
     # Queries and conditional rendering
 

@@ -12,6 +12,7 @@ from vkemu.umd.vk import (
     CompareOp,
     DynamicState,
     Format,
+    FragmentShadingRateCombinerOp,
     LogicOp,
     PolygonMode,
     StencilOp,
@@ -87,6 +88,18 @@ class Blend:
     dst_alpha: BlendFactor = BlendFactor.ONE_MINUS_SRC_ALPHA
     alpha_op: BlendOp = BlendOp.ADD
     write_mask: ColorComponent = _ALL_COMPONENTS
+
+
+@dataclass(frozen=True)
+class ShadingRate:
+    """The width and height, in pixels, that one run of the fragment shader serves.
+
+    The first op combines that with a primitive's rate, and must be KEEP. The second combines it with the attachment's.
+    """
+
+    fragment_size: Sequence[int] = (1, 1)
+    _: KW_ONLY
+    combiner_ops: Sequence[FragmentShadingRateCombinerOp] = (FragmentShadingRateCombinerOp.KEEP,) * 2
 
 
 @dataclass(frozen=True, kw_only=True)

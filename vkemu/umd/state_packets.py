@@ -1,4 +1,4 @@
-"""From a pipeline's state and the dynamic settings to the hardware's four state packets.
+"""From a pipeline's state and the dynamic settings to the hardware's state packets.
 
 The hardware specialises its routines by these bytes. So state that has no effect gets one spelling,
 and pipelines that differ only in such state share their routines.
@@ -11,7 +11,8 @@ from vkemu.hw.spec import packets, state
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.limits import MAX_LINE_WIDTH, MAX_VERTEX_ATTRIBUTES
 from vkemu.hw.spec.packet import Packet
-from vkemu.umd.pipeline_state import Blend, DepthBias, FixedState, Settings
+from vkemu.hw.spec.shading_rates import RateCombiner
+from vkemu.umd.pipeline_state import Blend, DepthBias, FixedState, Settings, ShadingRate
 from vkemu.umd.translate import to_hardware
 from vkemu.umd.vk import BlendFactor, BlendOp, CompareOp, CullMode, FrontFace, LogicOp, StencilOp, VertexInputRate
 from vkemu.umd.vk import DynamicState as Dynamic
@@ -169,6 +170,14 @@ def _target_state(blend: Blend, logic_op: LogicOp | None) -> state.BlendState:
     )
 
 
+def _shading_rate(fixed: FixedState, settings: Settings) -> Packet:
+    """Vulkan has sample shading force 1x1, even where its fraction asks for only one sample."""
+    rate = ShadingRate() if fixed.sample_shading else settings[Dynamic.FRAGMENT_SHADING_RATE, 0]
+    width_bits, height_bits = (side.bit_length() - 1 for side in rate.fragment_size)
+    combiner = to_hardware(RateCombiner, rate.combiner_ops[1])
+    return packets.SetShadingRate(width_bits=width_bits, height_bits=height_bits, combiner=combiner)
+
+
 # Each packet's maker, and the dynamic state that it reads.
 LOWERINGS: dict[Lowering, set[Dynamic]] = {
     _vertex_layout: {Dynamic.VERTEX_INPUT_BINDING_STRIDE},
@@ -195,4 +204,5 @@ LOWERINGS: dict[Lowering, set[Dynamic]] = {
         Dynamic.STENCIL_WRITE_MASK,
     },
     _blend_state: {Dynamic.BLEND_CONSTANTS},
+    _shading_rate: {Dynamic.FRAGMENT_SHADING_RATE},
 }

@@ -8,6 +8,7 @@ from vkemu import __version__
 from vkemu.api.binding_table import MAX_RECORD_STRIDE, RECORD_ALIGNMENT
 from vkemu.api.buffer import BUFFER_ALIGNMENT
 from vkemu.api.capabilities.images import SAMPLE_COUNTS
+from vkemu.api.capabilities.shading_rates import SHADING_RATE_PROPERTIES
 from vkemu.api.descriptor_layouts import MAX_DESCRIPTOR_COUNT, MAX_PUSH_CONSTANT_BYTES
 from vkemu.api.memory import MAP_ALIGNMENT
 from vkemu.api.pass_rules import resolve_modes
@@ -35,7 +36,7 @@ _DYNAMIC_DESCRIPTORS = 64  # Binding a set copies each of these, so the limit sa
 
 def properties(profile: Profile) -> dict[str, Any]:
     """Enums and flags are numbers, arrays and extents are tuples, and UUIDs are bytes."""
-    drawing = _drawing() | _tessellation_and_geometry() | _meshes()
+    drawing = _drawing() | _tessellation_and_geometry() | _meshes() | SHADING_RATE_PROPERTIES
     return _identity(profile) | _memory(profile) | _descriptors() | _images() | drawing | _shaders() | _rays()
 
 

@@ -1,7 +1,7 @@
 """Chooses the rates and the routines of a draw that asks for coarse shading."""
 
 from vkemu.hw.command.pixel_state import PixelKeys
-from vkemu.hw.command.routine_table import find
+from vkemu.hw.command.routine_table import find, find_unit
 from vkemu.hw.jit.kernel import address_of, kernel, share, zero_bytes
 from vkemu.hw.memory.port import report_fault
 from vkemu.hw.records.common import RoutineKind, Unit
@@ -78,6 +78,5 @@ def bind_coarse(processor: CommandProcessor, state: DrawState, keys: PixelKeys, 
     zero_bytes(address_of(key.varyings), Varyings.SIZE)
     keys.spread.outputs, keys.spread.exports_depth = header.outputs, header.exports_depth
     pipeline.spread = find(port, RoutineKind.SPREAD.value, address_of(keys.spread), SpreadKey.SIZE)
-    keys.unit = Unit.SHADE_COARSE.value
-    pipeline.shade_coarse = find(port, RoutineKind.UNIT.value, address_of(keys), 1)
+    pipeline.shade_coarse = find_unit(processor, Unit.SHADE_COARSE.value)
     return 0

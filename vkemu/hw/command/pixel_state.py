@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vkemu.hw.command.routine_table import find
+from vkemu.hw.command.routine_table import find, find_unit
 from vkemu.hw.jit.kernel import address_of, at, call, kernel
 from vkemu.hw.records.common import RoutineKind, Unit
 from vkemu.hw.records.draws import (
@@ -19,7 +19,7 @@ from vkemu.hw.records.draws import (
 from vkemu.hw.records.graphics import Batch, CommandProcessor
 from vkemu.hw.spec.binary import ShaderHeader
 from vkemu.hw.spec.formats import TexelFormat
-from vkemu.hw.spec.layout import U8, Struct
+from vkemu.hw.spec.layout import Struct
 from vkemu.hw.spec.limits import MAX_COLOR_TARGETS
 from vkemu.hw.spec.state import Compare, Logic
 from vkemu.hw.surfaces import components_of
@@ -30,7 +30,6 @@ _NO_FORMAT: Any = 0  # Kernels read an enum field as a plain number.
 class PixelKeys(Struct):
     """A key is zero wherever the state does not matter, so that routines are shared."""
 
-    unit: U8
     tests: Tests
     scan: ScanKey
     interpolate: InterpolateKey
@@ -141,8 +140,7 @@ def bind_pixels(processor: CommandProcessor, state: DrawState, keys: PixelKeys, 
         is_late,
     )
     if scan.queues:
-        if state.shading_rate.width_bits | state.shading_rate.height_bits | state.shading_rate.combiner:
-            keys.unit = Unit.BIND_COARSE.value
-            if bind_coarse := find(port, RoutineKind.UNIT.value, address_of(keys), 1):
-                call(bind_coarse, processor, state, keys, header)
+        is_asked = state.shading_rate.width_bits | state.shading_rate.height_bits | state.shading_rate.combiner
+        if bind_coarse := find_unit(processor, Unit.BIND_COARSE.value) if is_asked else 0:
+            call(bind_coarse, processor, state, keys, header)
         pipeline.interpolate = find(port, RoutineKind.INTERPOLATE.value, address_of(interpolate), InterpolateKey.SIZE)

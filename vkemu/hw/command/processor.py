@@ -46,7 +46,7 @@ _DRAWING: tuple[type[Packet], ...] = (
     packets.DrawMeshTasksIndirect,
 )
 _DRAWING += (packets.ClearRectangle,)
-_IS_STATE = _among(packets.SetStages, packets.SetViewportAt, packets.SetShadingRate)
+_IS_STATE = _among(packets.SetStages, packets.SetViewportAt, packets.SetShadingRate, packets.SetRateAttachment)
 _IS_STATE[packets.SetShaders.OPCODE : packets.SetDispatchBase.OPCODE + 1] = True
 _IS_PREDICATED = _among(*_DRAWING, packets.Dispatch)
 _NEEDS_PASS = _among(*_DRAWING, packets.BeginSubpass, packets.ResolveAttachment)
@@ -163,6 +163,8 @@ def _set_state(processor: CommandProcessor, packet: int, opcode: int) -> bool:
             state.blend_constant = registers.blend.constant
         elif opcode == packets.SetShadingRate.OPCODE:
             state.shading_rate = at(packet, packets.SetShadingRate)
+        elif opcode == packets.SetRateAttachment.OPCODE:
+            state.rate_attachment = at(packet, packets.SetRateAttachment)
         elif opcode == packets.SetDepthStencil.OPCODE:
             state.depth_stencil = at(packet, packets.SetDepthStencil)
         else:

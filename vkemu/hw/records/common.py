@@ -49,6 +49,8 @@ class RoutineKind(IntEnum):
     BLITTER = 11  # Header, with only the opcode.
     TIMED_SHADER = 12  # As SHADER, and it logs what it does.
     TRAVERSAL = 13  # TraversalKey
+    INTERPOLATE_COARSE = 14  # InterpolateKey
+    SPREAD = 15  # SpreadKey
 
 
 class Unit(IntEnum):
@@ -75,6 +77,8 @@ class Unit(IntEnum):
     RUN_MESH_SLICE = 18
     RUN_GEOMETRY_SHADER = 19
     EXPORT_PRIMITIVES = 20
+    BIND_COARSE = 21
+    SHADE_COARSE = 22
 
 
 class RoutineEntry(Struct):

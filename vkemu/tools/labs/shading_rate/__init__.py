@@ -4,7 +4,7 @@ A costly shader paints a gentle swell with one patch of fine ripples. It runs on
 An attachment can choose the rate of each 8x8 block: by its distance from the centre, where the eye may be, or by the
 contrast that the last frame had there. Only shading shrinks, and a fragment never spans two triangles.
 
-Try: does the cheap shader gain more from faster blending? Add `--set backend.pixels_per_cycle=256`.
+Try: what holds the cheap shader back? Add `--set backend.pixels_per_cycle=64`.
 """
 
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Reads inputs, and interpolates them at other places in the pixel.
 
-The hardware interpolates each input once: at the pixel's centre, or at the sample that is being shaded. Both `v / w`
+The hardware interpolates each input once: at the fragment's centre, or at the sample that is being shaded. Both `v / w`
 and `1 / w` are linear on the screen, so the quad's other lanes give the value anywhere else. At an offset (x, y),
 
     v + (x * ddx(v) / w_beside + y * ddy(v) / w_above_or_below) / (1 / w + x * ddx(1 / w) + y * ddy(1 / w))
@@ -20,6 +20,7 @@ from vkemu.umd.compiler.spirv.pointers import Cell, CellPointer, Pointer
 from vkemu.umd.compiler.spirv.types import Data, Type
 
 _INVERSE_W = Slot.POSITION + 3
+_ONE, _MANTISSA_BITS = 0x3F800000, 23
 _AXES = (1, 2)  # The bits of a lane's number that say where it is in its quad.
 
 
@@ -44,7 +45,7 @@ class InputCell:
         raise ValueError("it stores to an input")
 
     def read_at(self, b: Builder, offset: Sequence[Scalar] | None) -> Scalar:
-        """`offset` is in pixels, from where the hardware interpolated."""
+        """`offset` is in fragments, from where the hardware interpolated."""
         parts = [b.emit("input", results=1, immediate=self.slot + word)[0] for word in range(self.type.words)]
         value = from_words(parts)
         if offset and self.mode != "flat":
@@ -80,9 +81,17 @@ def _centroid(b: Builder) -> list[Scalar]:
 
 
 def _offset_to(b: Builder, place: Sequence[Scalar | float]) -> list[Scalar]:
-    """`place` is from the pixel's top left corner."""
-    here = [_input(b, Slot.POSITION + axis) for axis in (0, 1)]
-    return [b.fsub(there, b.fsub(each, b.floor(each))) for there, each in zip(place, here, strict=True)]
+    """`place` is from the pixel's top left corner. For a coarse fragment, that is of a pixel around its centre."""
+    here, is_coarse = [_input(b, Slot.POSITION + axis) for axis in (0, 1)], b.ine(_input(b, Slot.SHADING_RATE), 0)
+    inside = (b.select(is_coarse, 0.5, b.fsub(each, b.floor(each))) for each in here)
+    return list(map(b.fsub, place, inside))
+
+
+def _in_fragments(b: Builder, offset: Sequence[Scalar]) -> list[Scalar]:
+    """From pixels. Taking a side's logarithm from the exponent of 1.0 gives one over that side."""
+    rate = _input(b, Slot.SHADING_RATE)
+    scales = (b.isub(_ONE, b.shl(bits, _MANTISSA_BITS)) for bits in (b.shr(rate, 2), b.and_(rate, 3)))
+    return list(map(b.fmul, offset, scales))
 
 
 def interpolate(b: Builder, name: str, interpolant: Pointer, operands: Sequence[Data]) -> list[Scalar]:
@@ -93,9 +102,9 @@ def interpolate(b: Builder, name: str, interpolant: Pointer, operands: Sequence[
     if name == "InterpolateAtCentroid":
         offset = _centroid(b)
     elif name == "InterpolateAtSample":
-        offset = _offset_to(b, sample_position(b, given[0]))
+        offset = _in_fragments(b, _offset_to(b, sample_position(b, given[0])))
     else:
-        offset = [b.fadd(*pair) for pair in zip(_offset_to(b, (0.5, 0.5)), given, strict=True)]
+        offset = _in_fragments(b, list(map(b.fadd, _offset_to(b, (0.5, 0.5)), given)))
 
     def read(cell: Cell) -> Scalar:
         if not isinstance(cell, InputCell):

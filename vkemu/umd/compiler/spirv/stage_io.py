@@ -41,6 +41,7 @@ _BUILT_INS: dict[tuple[Stage, str], BuiltIns] = {
         "FrontFacing": [Slot.FRONT_FACING],
         "PointCoord": run(Slot.POINT_COORD, 2),
         "SampleMask": [Slot.SAMPLE_MASK],
+        "ShadingRateKHR": [Slot.SHADING_RATE],
         **TARGETS,
         **PRIMITIVE_ID,
         **DISTANCES,
