@@ -10,7 +10,7 @@ import vkemu as vk
 from tests.coarse_reference import SHADER, SUPPORTED, Op, Reference, combined
 from tests.drawing import ADD, FLOATS
 from tests.labs import findings_of
-from tests.studio import HEIGHT, PROFILES, WIDTH, Layout, Load, Studio, attachment, open_studio, paint, painter
+from tests.studio import HEIGHT, PROFILES, WHOLE, WIDTH, Layout, Load, Studio, attachment, open_studio, paint, painter
 from vkemu.api import capabilities
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.formats import TexelFormat
@@ -56,11 +56,10 @@ def by_pixel(texels, side, size=(WIDTH, HEIGHT)):
     return np.repeat(np.repeat(texels, side, -1), side, -2)[..., : size[1], : size[0]]
 
 
-def rated_framebuffer(studio, rates, side=8, layers=1, array_layers=1, layout=None, **subpass):
-    reference = vk.AttachmentReference(1, layout)
+def rated_framebuffer(studio, rates, side=8, layers=1, array_layers=1, **subpass):
     render_pass = studio.device.create_render_pass(
-        [attachment(), vk.Attachment(R8, load_op=Load.LOAD, initial_layout=layout, final_layout=layout)],
-        subpasses=[vk.Subpass(colors=[0], shading_rate=reference, shading_rate_texel_size=(side, side), **subpass)],
+        [attachment(), vk.Attachment(R8, load_op=Load.LOAD)],
+        subpasses=[vk.Subpass(colors=[0], shading_rate=1, shading_rate_texel_size=(side, side), **subpass)],
     )
     return studio.device.create_framebuffer(render_pass, [studio.view(array_layers=array_layers), rates], layers=layers)
 
@@ -242,6 +241,24 @@ def test_no_rate_leaks_to_another_pipeline_command_buffer_or_subpass(studio):
     assert_array_equal(studio.read(framebuffer.views[0])[9, :28:4], [10, 0, 10, 0, 10, 0, -1])
 
 
+def test_the_level_of_detail_grows_with_the_fragment(glsl):
+    with open_studio(glsl) as studio:
+        device, framebuffer = studio.device, studio.framebuffer()
+        image = device.create_image(size=(64, 64), format=FLOATS, usage=Usage.SAMPLED, mip_levels=7)
+        body = "color = textureQueryLod(map, gl_FragCoord.xy / 32).yyyy;"
+        shader = painter(body, "layout(binding = 0) uniform sampler2D map;")
+        pipeline = studio.pipeline(framebuffer, shader, dynamic_state=DYNAMIC)
+        with studio.commands() as commands:
+            readable = Layout.SHADER_READ_ONLY_OPTIMAL
+            commands.pipeline_barrier(vk.ImageBarrier(image, old_layout=Layout.UNDEFINED, new_layout=readable))
+            with commands.render_pass(framebuffer):
+                studio.bind(commands, pipeline, (device.create_image_view(image), device.create_sampler()))
+                for index, side in enumerate((1, 2, 4)):
+                    commands.set_fragment_shading_rate((side, side))
+                    paint(commands, (8 * index, 0, 8, 8))
+        assert_allclose(studio.read(framebuffer.views[0])[0, :24:8], [1, 2, 3], atol=0.01)
+
+
 def test_a_plain_draw_has_no_packet_about_rates(studio):
     framebuffer = studio.framebuffer()
     with studio.drawing(framebuffer, studio.pipeline(framebuffer)) as commands:
@@ -272,15 +289,16 @@ def test_a_missing_barrier_is_found_and_names_the_stage(glsl, timed, finding, ca
     with open_studio(glsl, timed=timed, hazards="warn") as studio:
         usage = Usage.TRANSFER_DST | Usage.COLOR_ATTACHMENT
         rates = rate_view(studio.device, np.zeros((5, 5)), usage, new_layout=Layout.GENERAL)
-        framebuffer = rated_framebuffer(studio, rates, layout=Layout.GENERAL)
+        pipeline = studio.pipeline(None, SHOW_RATE, rendering=vk.RenderingFormats(), shading_rate=ATTACHED)
         with studio.commands() as commands:
             commands.pipeline_barrier(vk.MemoryBarrier())
             cleared = vk.RenderingAttachment(rates, layout=Layout.GENERAL, clear_value=[5] * 4)
             with commands.rendering(colors=[cleared]):
                 pass
-            with commands.render_pass(framebuffer):
-                commands.bind_pipeline(studio.pipeline(framebuffer, SHOW_RATE, shading_rate=ATTACHED))
+            with commands.rendering(area=WHOLE, shading_rate=vk.ShadingRateAttachment(rates, layout=Layout.GENERAL)):
+                commands.bind_pipeline(pipeline)
                 paint(commands)
+        assert (studio.device.counters()["raster.fragments_shaded"] == WIDTH * HEIGHT) == timed  # By the old rates.
     (line,) = (each for each in caplog.messages if finding in each)
     assert "'rates'" in line and "dst_stage=vk.PipelineStage.FRAGMENT_SHADING_RATE_ATTACHMENT," in line
 
