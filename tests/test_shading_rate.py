@@ -10,7 +10,7 @@ import vkemu as vk
 from tests.coarse_reference import SHADER, SUPPORTED, Op, Reference, combined
 from tests.drawing import ADD, FLOATS
 from tests.labs import findings_of
-from tests.studio import HEIGHT, PROFILES, WHOLE, WIDTH, Layout, Load, Studio, attachment, open_studio, paint, painter
+from tests.studio import HEIGHT, PROFILES, RECTANGLE, WHOLE, WIDTH, Layout, Load, Studio, attachment, open_studio, paint, painter
 from vkemu.api import capabilities
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.formats import TexelFormat
@@ -211,6 +211,18 @@ def test_each_view_has_its_layer_of_rates_or_the_only_one(studio, rate_layers):
     assert_array_equal(studio.read(framebuffer.views[0]), np.broadcast_to(by_pixel(texels, 16), (3, HEIGHT, WIDTH)))
 
 
+def test_each_layer_has_its_own_rates(studio):
+    texels = np.random.default_rng(1).choice([0, 1, 4, 5, 6, 9, 10], (2, 5, 5))
+    framebuffer = rated_framebuffer(studio, rate_view(studio.device, texels), layers=2, array_layers=2)
+    layered = RECTANGLE.replace("GL_EXT_multiview", "GL_ARB_shader_viewport_layer_array")
+    layered = layered.replace("+ gl_ViewIndex;", "; gl_Layer = int(value.x);")
+    pipeline = studio.pipeline(framebuffer, SHOW_RATE, layered, shading_rate=ATTACHED)
+    with studio.drawing(framebuffer, pipeline) as commands:
+        paint(commands, value=1)
+        paint(commands, value=0)
+    assert_array_equal(studio.read(framebuffer.views[0]), by_pixel(texels, 8))
+
+
 def test_no_rate_leaks_to_another_pipeline_command_buffer_or_subpass(studio):
     device, rates = studio.device, rate_view(studio.device, np.full((5, 5), 10))
     subpasses = [vk.Subpass(colors=[0], shading_rate=1), vk.Subpass(colors=[0])]
@@ -335,7 +347,7 @@ def _attached(**changes):
         (_attached(layers=0), "illegal state"),
         (_attached(format=TexelFormat.R32_UINT), "illegal state"),
         (_attached(compressed=1), "illegal state"),
-        (_attached(), "read page fault in the pixel back end"),
+        (_attached(), "read page fault in the shading rate reader"),
     ],
 )
 def test_bad_packets_are_faults(glsl, packet, fault):

@@ -19,6 +19,7 @@ from vkemu.umd.vk import Access, PipelineStage
 
 _SHADER_STAGES = {Stages.PIXEL: PipelineStage.FRAGMENT_SHADER, Stages.COMPUTE: PipelineStage.COMPUTE_SHADER}
 _SHADERS = named_stages(SHADER_STAGES)
+_USE_ATTACHMENTS = Client.PIXEL_BACK_END, Client.SHADING_RATE_READER
 
 
 class Party(NamedTuple):
@@ -54,7 +55,7 @@ def party_to(journal: Journal, seen: reports.Access, address: int, there: Reacha
         return Party(record, stages, "", page, is_recorded=False, is_hidden=False)
     run = runs[-is_later]
     facts = run.digest[seen.command]
-    span = facts.render_pass if facts.render_pass and seen.client is Client.PIXEL_BACK_END else facts
+    span = facts.render_pass if facts.render_pass and seen.client in _USE_ATTACHMENTS else facts
     touch = _touch(facts, seen, address)
     is_building = seen.client is Client.STRUCTURE_BUILDER and not seen.writes
     is_hidden = touch is None and there is not None and (seen.client is Client.SHADER_CORE or is_building)
@@ -86,7 +87,7 @@ def party_to(journal: Journal, seen: reports.Access, address: int, there: Reacha
 
 def _touch(facts: Facts, seen: reports.Access, address: int) -> Touch | None:
     """The recorded access that it was. Of aliased resources, this picks the one that the command meant."""
-    if seen.client is Client.PIXEL_BACK_END:
+    if seen.client in _USE_ATTACHMENTS:
         near = (
             [each for each in facts.render_pass.attachments if address in each.addresses] if facts.render_pass else []
         )

@@ -5,6 +5,7 @@ from vkemu.hw.memory.port import read
 from vkemu.hw.records.common import Path
 from vkemu.hw.records.draws import DrawState, RatePath
 from vkemu.hw.records.graphics import Batch, Worker
+from vkemu.hw.spec.registers import Client
 from vkemu.hw.spec.shading_rates import RATES
 from vkemu.hw.spec.tiling import column_index, row_index
 from vkemu.hw.surfaces import slice_size
@@ -24,8 +25,10 @@ def _texel(worker: Worker, state: DrawState, x: int, y: int) -> int:
     index = int(column_index(column) + row_index(row, surface.width))
     address = surface.address + layer * slice_size(surface) + (index & -count)
     if cache.item != worker.core.item or cache.address != address or cache.count != count:
-        cache.item, cache.address, cache.count, worker.port.path = worker.core.item, address, count, Path.L2.value
-        read(worker.port, address, address_of(cache.texels), count)
+        port, cache.item, cache.address, cache.count = worker.port, worker.core.item, address, count
+        port.client, port.path = Client.SHADING_RATE_READER.value, Path.L2.value
+        read(port, address, address_of(cache.texels), count)
+        port.client = Client.PIXEL_BACK_END.value
         worker.counters.backend_bytes_read += count
     return cache.texels[index & count - 1] & RATES - 1
 

@@ -77,3 +77,4 @@ class Client(IntEnum):
     SHADER_CORE = 3
     PIXEL_BACK_END = 4
     STRUCTURE_BUILDER = 5
+    SHADING_RATE_READER = 6  # It is in the back end, but does not see what is in the colour cache.
