@@ -11,12 +11,13 @@ from vkemu.api.accesses import ResourceAccess
 from vkemu.api.base import as_bytes, items, member, whole_number
 from vkemu.api.bind_points import EVERY_POINT, BindPoints, points_of
 from vkemu.api.descriptor_layouts import MAX_PUSH_CONSTANT_BYTES
-from vkemu.api.descriptors import BoundSet, DescriptorSet
+from vkemu.api.descriptors import DescriptorSet
 from vkemu.api.graphics_pipeline import GraphicsPipeline
 from vkemu.api.pipeline import Pipeline
 from vkemu.api.ray_pipeline import RayTracingPipeline
 from vkemu.api.recording import Recording, command
 from vkemu.errors import ValidationError
+from vkemu.umd.arena import Piece, Uploads
 from vkemu.umd.compiler.interface import MAX_DESCRIPTOR_SETS
 from vkemu.umd.vk import PipelineBindPoint, ShaderStage
 
@@ -24,7 +25,8 @@ from vkemu.umd.vk import PipelineBindPoint, ShaderStage
 class BindCommands(Recording):
     def _reset(self) -> None:
         super()._reset()
-        self._ever_bound: list[BoundSet] = []  # Keeps the copies that dynamic offsets make.
+        self._set_copies = Uploads(self.device._driver.descriptors)  # Those that dynamic offsets make.
+        self._ever_bound: set[Piece | Uploads] = {self._set_copies}
         self._pipelines_bound: dict[int, Pipeline] = {}  # By command.
         self._unbind()
 
@@ -66,13 +68,13 @@ class BindCommands(Recording):
         call, offsets = "bind_descriptor_sets", list(items("bind_descriptor_sets", "dynamic_offsets", dynamic_offsets))
         first_set = whole_number(call, "first_set", first_set, 0, MAX_DESCRIPTOR_SETS - len(sets))
         points = EVERY_POINT if bind_point is None else (member(call, PipelineBindPoint, bind_point),)
-        bound = [self._use(call, each, DescriptorSet)._bind(call, offsets) for each in sets]
+        bound = [self._use(call, each, DescriptorSet)._bind(call, offsets, self._set_copies) for each in sets]
         if offsets:
             self.device._report(f"{call}: {len(offsets)} of the dynamic offsets have no dynamic descriptor.")
         for index, each in enumerate(bound, first_set):
             self._set_versions.setdefault(each.set, each.set._version)
+            self._ever_bound.add(each.set._memory)
             self._points.bind_set(points, index, each)
-        self._ever_bound += bound
         self._checked = {}
 
     @command()

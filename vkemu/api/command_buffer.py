@@ -12,6 +12,7 @@ from vkemu.api.buffer import Buffer
 from vkemu.api.recording import command
 from vkemu.api.secondary_commands import SecondaryCommands
 from vkemu.api.structure_commands import StructureCommands
+from vkemu.api.submission_order import Summary
 from vkemu.api.transfer_commands import TransferCommands
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_GROUP_COUNT
@@ -50,6 +51,16 @@ class CommandBuffer(SecondaryCommands, StructureCommands, TransferCommands, Barr
         address, counts = self._indirect(call, buffer, offset, 12)
         self._accesses = (counts, *self._dispatch_accesses(call))
         self._encoder.dispatch(indirect=address)
+
+    def _finish(self) -> None:
+        """Submission has one thread for each queue, and recording any number, so this is not left for it."""
+        super()._finish()
+        if not self.secondary:
+            self._summarise()
+
+    def _summarise(self) -> Summary:
+        self._summary = self._summary or Summary.of(str(self), self._commands, self._query_uses, self.device)
+        return self._summary
 
     def _dispatch_accesses(self, call: str) -> tuple[ResourceAccess, ...]:
         if self._compute is None:

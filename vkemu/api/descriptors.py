@@ -18,7 +18,7 @@ from vkemu.api.image import ImageView, Sampler
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.descriptors import DESCRIPTOR_SIZE
 from vkemu.umd import descriptors
-from vkemu.umd.arena import Piece
+from vkemu.umd.arena import Piece, Uploads
 from vkemu.umd.compiler.interface import Resource
 from vkemu.umd.vk import Access, DescriptorBindingFlag, DescriptorType, PipelineStage
 
@@ -205,7 +205,7 @@ class DescriptorSet(DeviceObject):
         self._memory.write(b"".join([each.data for each in written]), place.offset + element * place.stride)
         self._written[binding].update(enumerate(written, element))
 
-    def _bind(self, call: str, dynamic_offsets: list[int]) -> BoundSet:
+    def _bind(self, call: str, dynamic_offsets: list[int], copies: Uploads) -> BoundSet:
         """Takes this set's offsets from the front of the list."""
         layout = self.layout
         if not layout._dynamic:
@@ -224,7 +224,7 @@ class DescriptorSet(DeviceObject):
                 new = written[binding][element] = encode(self.device, call, layout._shapes[binding].type, moved)
                 start = layout._placements[binding].offset + element * DESCRIPTOR_SIZE
                 data[start : start + DESCRIPTOR_SIZE] = new.data
-        return BoundSet(self, self.device._driver.descriptors.store(data), written)
+        return BoundSet(self, copies.store(data), written)
 
 
 class BoundSet(NamedTuple):

@@ -89,7 +89,7 @@ class Queue(DeviceObject):
                 piece = self.device._driver.commands.store(Drain(stages=Stages.SIDE_QUEUE).encode())
                 work.buffers.append(self._ring.check(piece.address, piece.size))
                 work.held.append(piece)
-            work.summaries.append(each._summary or self._summarise(each))
+            work.summaries.append(each._summarise())
             work.buffers.append(self._dma_buffer(each))
             work.held.append((each._packets, each._held()))
         if self.device._recorder:
@@ -270,13 +270,6 @@ class Queue(DeviceObject):
         for descriptor_set, version in buffer._set_versions.items():
             if descriptor_set._version != version:
                 report(f"submit: {descriptor_set} was written after {buffer} bound it. Record the buffer again.")
-
-    @staticmethod
-    def _summarise(buffer: CommandBuffer) -> Summary:
-        buffer._summary = Summary.of(
-            str(buffer), buffer._commands, buffer._query_uses, with_steps=buffer.device._hazards != "ignore"
-        )
-        return buffer._summary
 
     def _dma_buffer(self, buffer: CommandBuffer) -> DmaBuffer:
         """The kernel driver checks a recording once for each queue."""

@@ -119,6 +119,9 @@ class Recording(DeviceObject):
         """Finish recording. The buffer can then be submitted any number of times."""
         self._require_recording("end", in_pass=self._inherited is not None)
         self._require_ended("end")
+        self._finish()
+
+    def _finish(self) -> None:
         self._packets, self._state = self._encoder.finish(), State.EXECUTABLE
 
     @traced

@@ -35,7 +35,7 @@ class SecondaryCommands(RayCommands, QueryCommands):
             self._executed.append((secondary, packets))
             self._commands += secondary._commands
             self._used |= secondary._used
-            self._ever_bound += secondary._ever_bound
+            self._ever_bound |= secondary._ever_bound
             self._query_uses += secondary._query_uses
             self._set_versions = secondary._set_versions | self._set_versions
             self._unbind()

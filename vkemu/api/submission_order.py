@@ -50,16 +50,16 @@ class Summary:
     steps: list[Step]
 
     @classmethod
-    def of(cls, name: str, commands: list[Command], query_uses: list[QueryUse], *, with_steps: bool) -> Summary:
+    def of(cls, name: str, commands: list[Command], query_uses: list[QueryUse], device: Device) -> Summary:
         using = [each for each in commands if each.accesses]
         # Draws that share their bindings share the tuple.
         distinct = [
             each for index, each in enumerate(using) if not index or each.accesses is not using[index - 1].accesses
         ]
         with_images = [each for each in distinct if any(isinstance(use.resource, Image) for use in each.accesses)]
-        return cls(
-            name, commands, with_images, claims_of(distinct), query_uses, steps_of(name, commands) if with_steps else []
-        )
+        claims = claims_of(distinct) if device._validate else []
+        steps = [] if device._hazards == "ignore" else steps_of(name, commands)
+        return cls(name, commands, with_images, claims, query_uses, steps)
 
     @cached_property
     def digest(self) -> Digest:

@@ -29,6 +29,23 @@ class Piece:
         self.bytes[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
 
 
+class Uploads:
+    """Small pieces that all last as long as this does. One costs far less than a piece of the arena's own."""
+
+    def __init__(self, arena: "Arena") -> None:
+        self._arena, self._blocks, self._used = arena, list[Piece](), 0
+
+    def store(self, data: bytes | bytearray) -> Piece:
+        if not self._blocks or self._used + len(data) > self._blocks[-1].size:
+            size = min(_ALIGNMENT << 2 * len(self._blocks) + 2, _SLAB_BYTES // 4)
+            self._blocks.append(self._arena.store(bytes(max(size, len(data)))))
+            self._used = 0
+        block, start = self._blocks[-1], self._used
+        self._used += round_up(len(data), _ALIGNMENT)
+        block.write(data, start)
+        return Piece(block.address + start, block.bytes[start : start + len(data)])
+
+
 class Arena:
     def __init__(self, context: Context, label: str) -> None:
         self._context, self._label, self._lock = context, label, threading.Lock()

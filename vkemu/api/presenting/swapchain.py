@@ -164,7 +164,7 @@ class Swapchain(DeviceObject):
         if any(each.semaphore.timeline for each in Point.all_of(device, call, "wait", wait)):
             raise ValidationError(f"{call}: it can wait only for binary semaphores.")
         command = Command(next(device._command_ids) % 0xFFFFFFFF + 1, call, (self._reading(index),), Presenting())
-        summary = Summary.of(str(self), [command], [], with_steps=device._hazards != "ignore")
+        summary = Summary.of(str(self), [command], [], device)
         fence = queue._submit_summary(call, summary, [self, image, *image._dependencies()], wait)
         assert fence._submission and image.memory
         ring, number = fence._submission

@@ -63,17 +63,21 @@ class Quads:
         routine, indices = self._routine, self._indices
         quad_bits = routine.constant([15 << 4 * quad for quad in range(WAVE_QUADS)], U32)
         predecessors = routine.register(U32, WAVE_QUADS)  # The lanes of earlier quads at each one's position.
+        must_wait = routine.register(BOOL)
         with routine.when(~self._is_run):
             for quad in range(WAVE_QUADS - 1):
                 earlier = routine.constant([15 << 4 * quad if other > quad else 0 for other in range(WAVE_QUADS)], U32)
                 predecessors.set(predecessors.get() | indices.equals(indices.lane(quad)).select(earlier, 0))
+            must_wait.set(predecessors.get().differs(0).any())
 
         pending = routine.variable(lanes.to(U32))
         with routine.until_empty(pending):
-            ready = (predecessors.get() & pending.get()).equals(0) & (quad_bits & pending.get()).differs(0)
-            now = _lanes_of(ready.bits()) & pending.get()
-            pending.set(pending.get() & ~now)
-            yield now.view(BOOL)
+            now = routine.variable(pending.get())
+            with routine.when(must_wait.get()):
+                ready = (predecessors.get() & pending.get()).equals(0) & (quad_bits & pending.get()).differs(0)
+                now.set(_lanes_of(ready.bits()) & pending.get())
+            pending.set(pending.get() & ~now.get())
+            yield now.get().view(BOOL)
 
     def read(self, plane: Reference, size: int) -> list[Value]:
         kind, length = Kind(8 * min(size, 4)), max(size, 4)

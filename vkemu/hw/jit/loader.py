@@ -5,6 +5,7 @@ at run time. So a warm start loads object files and never imports numba.
 """
 
 import hashlib
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from vkemu import disk_cache as disk
-from vkemu.errors import Error
+from vkemu.errors import Error, InputError
 from vkemu.progress import COMPILE_LOG
 
 ENTRY = "entry"  # What a generator calls the one function that it wants to export.
@@ -51,11 +52,19 @@ class Recipe:
 
 @cache
 def host() -> Machine:
+    """VKEMU_CPU names a lesser one to compile for, so that the code of other machines can be run on this one."""
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # Not every system reports them; the CPU's name then implies them.
         features = ""
-    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    triple, name = llvm.get_process_triple(), os.environ.get("VKEMU_CPU")
+    if name == "generic":
+        return Machine(triple, "x86-64" if triple.startswith("x86") else "generic")
+    if name == "avx2" and "+avx2" in features:
+        return Machine(triple, "x86-64-v3", "+avx2")
+    if name:
+        raise InputError(f"VKEMU_CPU is {name!r}. It can be generic, or avx2 on a processor that has that.")
+    return Machine(triple, llvm.get_host_cpu_name(), features)
 
 
 def load(recipe: Recipe) -> int:

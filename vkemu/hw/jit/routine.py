@@ -26,6 +26,13 @@ def store(address: Value, value: Value) -> None:
     address.builder.do(f"store {value}, ptr {_pointer(address)}, align 1")
 
 
+def store_some(address: Value, value: Value, mask: Value) -> None:
+    """The lanes outside `mask` touch nothing."""
+    arguments = [(value.type, value.name), ("ptr", _pointer(address)), ("i32", "1"), (mask.type, mask.name)]
+    name = f"masked.store.{value.kind.suffix(value.width)}.p0"
+    address.builder.do(address.builder.intrinsic(name, "void", arguments))
+
+
 def gather(base: Value, offsets: Value, kind: Kind, mask: Value | None = None) -> Value:
     """Load from `base` plus a signed 32-bit byte offset for each lane. Lanes outside `mask` get zero."""
     builder, width, type = base.builder, offsets.width, llvm_type(kind, offsets.width)

@@ -7,6 +7,7 @@ goes through the page tables by itself: slowly, with the same result, and faulti
 from dataclasses import dataclass
 
 from vkemu.hw.jit.lanes import I32, U32, U64, Kind, Value, join
+from vkemu.hw.jit.lines import LINE_BYTES, gather_words, scatter_words
 from vkemu.hw.jit.routine import Reference, Routine, gather, load, scatter, store
 from vkemu.hw.spec.limits import WAVE_LANES
 
@@ -20,6 +21,7 @@ class Window:
     core: Reference
     address: Value
     host: Value  # The span, or 0.
+    buffer_size: Value | None = None  # Given for a buffer, where neighbouring lanes mostly want neighbouring words.
 
     def gather(self, offsets: Value, size: int, mask: Value) -> list[Value]:
         """Load `size` bytes for each lane of `mask`, as 32-bit words. The other lanes get zero."""
@@ -48,17 +50,24 @@ class Window:
     def _load_pieces(self, offsets: Value, size: int, mask: Value | None) -> list[Value]:
         """A host's gather takes its time by the element, so words come in pairs where they can."""
         kind, count = _pieces(size)
-        if size % 8:
+        if size == 4 and self.buffer_size is not None:
+            may_run_on = (offsets.view(U32) <= self.buffer_size - LINE_BYTES) & (self.buffer_size >= LINE_BYTES)
+            return [gather_words(self.routine, self.host, offsets, mask, may_run_on)]
+        if kind != U32 or size == 4:
             return [gather(self.host + size // count * index, offsets, kind, mask) for index in range(count)]
-        pairs = [gather(self.host + start, offsets, U64, mask).view(U32) for start in range(0, size, 8)]
-        return [pair.pick(range(word, pair.width, 2)) for pair in pairs for word in (0, 1)]
+        pairs = [gather(self.host + start, offsets, U64, mask).view(U32) for start in range(0, size - 4, 8)]
+        last = [gather(self.host + (size - 4), offsets, U32, mask)] if size % 8 else []
+        return [pair.pick(range(word, pair.width, 2)) for pair in pairs for word in (0, 1)] + last
 
     def scatter(self, offsets: Value, size: int, words: list[Value], mask: Value) -> None:
         """The inverse of `gather`."""
         with self.routine.either(self.host.differs(0), usual=True) as (direct, by_port):
             with direct:
                 for index, piece in enumerate(_as_pieces(words, size)):
-                    scatter(self.host + piece.kind.bits // 8 * index, offsets, piece, mask)
+                    if size == 4 and self.buffer_size is not None:
+                        scatter_words(self.routine, self.host, offsets, piece, mask)
+                    else:
+                        scatter(self.host + piece.kind.bits // 8 * index, offsets, piece, mask)
             with by_port:
                 store(self.core.lane_data.host, _interleave(words, size))
                 self._transfer(offsets, mask.bits(), size, write=True)

@@ -6,10 +6,10 @@ quads that have a sample left are queued. Depth and stencil are written here, in
 """
 
 import operator
-from functools import reduce
+from functools import partial, reduce
 
 from vkemu.hw.backend.quads import texel_address
-from vkemu.hw.jit.lanes import F32, I32, I64, U32, U64, Kind, Value, join
+from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, U64, Kind, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load, store
 from vkemu.hw.raster import depth
 from vkemu.hw.raster.blocks import blocks_hidden, blocks_reached
@@ -28,6 +28,10 @@ _PIXELS = sorted(
     ((x, y) for x in range(TILE_SIZE) for y in range(_HALF_HEIGHT)),
     key=lambda pixel: column_index(pixel[0]) + row_index(pixel[1], TILE_SIZE),
 )
+_LANES_BEFORE = [  # By axis, for each place.
+    [sum(1 << lane for lane, pixel in enumerate(_PIXELS) if pixel[axis] < place) for place in range(TILE_SIZE + 1)]
+    for axis in (0, 1)
+]
 # Steps across a region add up to less than this, so an edge value beyond it keeps its sign throughout.
 _FAR = 2 * REGION_SIZE << 23
 _SMALL_AREA = TILE_SIZE * TILE_SIZE
@@ -101,9 +105,9 @@ class Scanner:
             bit = 1 << block
             self.blocks.set(self.blocks.get() ^ bit)
             x, y = (block.to(I32) & 7) * TILE_SIZE, (block.to(I32) >> 3) * TILE_SIZE
-            covered, passed = self.covered.get(), self.passed.get()
+            covered, passed, columns = self.covered.get(), self.passed.get(), self._lanes_between(0, x)
             with routine.count(y.maximum(top & -_HALF_HEIGHT), (y + TILE_SIZE).minimum(bottom), _HALF_HEIGHT) as half:
-                self._scan_half(x, half, slopes)
+                self._scan_half(x, half, columns, slopes)
             passed = self.passed.get() - passed
             tested.set(tested.get() | self.covered.get().differs(covered).select(bit, 0))
             touched.set(touched.get() | passed.differs(0).select(bit, 0))
@@ -138,26 +142,30 @@ class Scanner:
             self.blocks.set(reached ^ hidden)
 
     def _over_lanes(self, a: Value, b: Value) -> Value:
-        """a x + b y at each lane's pixel. Every eight lanes have one shape, so only eight need multiplying."""
-        x, y = (self.routine.constant([pixel[axis] for pixel in _PIXELS[:8]], I32) for axis in (0, 1))
-        shape = a * x + b * y
-        return join([shape + (a * x + b * y) for x, y in _PIXELS[::8]])
+        """a x + b y at each lane's pixel. The two halves have one shape, so only one needs multiplying."""
+        x, y = (self.routine.constant([pixel[axis] for pixel in _PIXELS[:16]], I32) for axis in (0, 1))
+        left = a * x + b * y
+        return join([left, left + a * _PIXELS[16][0]])
 
-    def _scan_half(self, first_x: Value, first_y: Value, slopes: list[Value]) -> None:
-        routine, (left, top, right, bottom) = self.routine, self.rectangle
+    def _lanes_between(self, axis: int, first: Value) -> Value:
+        """Those of the half block from there that the rectangle has, along one axis."""
+        low, high = (self.rectangle[axis + side] - first for side in (0, 2))
+        lanes_before = partial(self.routine.look_up, _LANES_BEFORE[axis], U32)
+        return lanes_before(high.minimum(TILE_SIZE)) & ~lanes_before(low.maximum(0))
+
+    def _scan_half(self, first_x: Value, first_y: Value, columns: Value, slopes: list[Value]) -> None:
+        routine, inside = self.routine, columns & self._lanes_between(1, first_y)
         lane_x, lane_y = (routine.constant([pixel[axis] for pixel in _PIXELS], I32) for axis in (0, 1))
         x, y = lane_x + first_x, lane_y + first_y
-        beyond = (lane_x + (first_x - left)) | ((right - 1 - first_x) - lane_x)
-        beyond |= (lane_y + (first_y - top)) | ((bottom - 1 - first_y) - lane_y)
-        outside = dict.fromkeys(self.places, beyond)
+        outside = dict.fromkeys(self.places, lane_x & 0)
         for (starts, a, b), lanes in zip(self.edges, slopes, strict=True):
             here = a * first_x + b * first_y
             outside = {sample: value | lanes + (starts[sample] + here) for sample, value in outside.items()}
-        covered = {sample: (value >= 0).bits() for sample, value in outside.items()}
+        covered = {sample: (value >= 0).bits() & inside for sample, value in outside.items()}
         with routine.when(reduce(operator.or_, covered.values()).differs(0)):
             passed = {
-                sample: self._test(sample, value >= 0, x, y, first_x, first_y).bits()
-                for sample, value in outside.items()
+                sample: self._test(sample, lanes.view(BOOL), x, y, first_x, first_y).bits()
+                for sample, lanes in covered.items()
             }
             for total, masks in ((self.covered, covered), (self.passed, passed)):
                 total.set(sum((each.apply("ctpop") for each in masks.values()), total.get()))

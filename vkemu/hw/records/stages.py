@@ -23,6 +23,7 @@ class Column(Struct):
 
 class Records(Struct):
     slots: Annotated[list[Column], SLOT_COUNT]
+    margin: Annotated[list[U32], 16]  # A load may run a little past the end.
 
 
 class SlotList(Struct):

@@ -15,12 +15,11 @@ class _Access:
         self.core, entry, handle, lanes, self.size = routine.arguments
         with routine.when(entry.tag.differs(self.core.item | handle)):
             routine.call(self.core.port.services.fill_buffer_entry, self.core, entry, handle)
-        self.window = Window(
-            routine, self.core.port, self.core, entry.address, entry.writable_span if write else entry.span
-        )
+        self._limit: Value = entry.size.to(U32)
+        span = entry.writable_span if write else entry.span
+        self.window = Window(routine, self.core.port, self.core, entry.address, span, self._limit)
         self.offsets: Value = self.core.operands[0].lanes.vector()
         self._active: Value = lanes.to(U32).view(BOOL)
-        self._limit: Value = entry.size.to(U32)
 
     def inside(self, end: Value | int) -> Value:
         """The active lanes whose first `end` bytes are in the buffer."""

@@ -26,12 +26,16 @@ def quad_gradients(coordinates: Sequence[Value]) -> list[list[Value]]:
     return [[each.pick(lanes) - each.pick(corner) for each in coordinates] for lanes in neighbours]
 
 
-def quad_lod(coordinates: Sequence[Value], sides: Sequence[Value]) -> Value:
-    """`isotropic_lod` of `quad_gradients`, for the usual case. It works on a quarter of the lanes."""
+def quad_squares(coordinates: Sequence[Value], sides: Sequence[Value]) -> Value:
+    """For each quad, the squared length of its longer step."""
     corner, neighbours = ([quad + lane for quad in _QUADS for lane in pair] for pair in ((0, 0), (1, 2)))
     squares = _squared_length([each.pick(neighbours) - each.pick(corner) for each in coordinates], sides)
-    longest = squares.pick(range(0, squares.width, 2)).maximum(squares.pick(range(1, squares.width, 2)))
-    return (maths.log2(longest) * 0.5).pick([lane // 4 for lane in range(WAVE_LANES)])
+    return squares.pick(range(0, squares.width, 2)).maximum(squares.pick(range(1, squares.width, 2)))
+
+
+def quad_lod(squares: Value) -> Value:
+    """`isotropic_lod` of `quad_gradients`, for the usual case. It works on a quarter of the lanes."""
+    return (maths.log2(squares) * 0.5).pick([lane // 4 for lane in range(WAVE_LANES)])
 
 
 def isotropic_lod(gradients: Sequence[Sequence[Value]], sides: Sequence[Value]) -> Value:

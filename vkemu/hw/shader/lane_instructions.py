@@ -1,6 +1,7 @@
 """The instructions that look across lanes or at the wave's surroundings. A method has its instruction's name."""
 
-from vkemu.hw.jit.lanes import BOOL, F32, F64, I32, I64, U32, U64, Value
+from vkemu.hw.jit.lanes import BOOL, F32, F64, I32, I64, U32, U64, Value, join
+from vkemu.hw.jit.lines import line_words, parts_of, permute
 from vkemu.hw.jit.routine import Reference, Routine, Variable, gather, load
 from vkemu.hw.shader.alu import OPERATIONS
 from vkemu.hw.spec.binary import Instruction
@@ -28,9 +29,14 @@ class LaneInstructions:
         lane &= WAVE_LANES - 1
         if value.width == 1 or lane.width == 1:
             return [value if value.width == 1 else value.lane(lane)]
+        return [self._read_lanes(value, lane)]
+
+    def _read_lanes(self, value: Value, lanes: Value) -> Value:
+        if width := line_words():
+            return join([permute(parts_of(value, width), part) for part in parts_of(lanes, width)])
         row = self._core.operands[0].lanes
         row.assign(value)
-        return [gather(row.host, (lane * 4).view(I32), U32)]
+        return gather(row.host, (lanes * 4).view(I32), U32)
 
     def lane_index(self, instruction: Instruction) -> list[Value]:
         return [self._routine.constant(_LANES, U32)]

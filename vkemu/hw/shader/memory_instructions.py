@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Kind, Value, constant
+from vkemu.hw.jit.lines import LINE_BYTES, gather_words, scatter_words
 from vkemu.hw.jit.routine import Reference, Routine, Variable, gather, load, scatter, store
 from vkemu.hw.records.shader_core import DESCRIPTOR_CACHE_ENTRIES, Lanes, Wave
 from vkemu.hw.records.stages import RECORDS, Column
@@ -13,8 +14,6 @@ from vkemu.hw.spec.descriptors import DESCRIPTOR_BITS
 from vkemu.hw.spec.immediates import SLOT_COUNT, Side, System, Texture
 from vkemu.hw.spec.limits import MAX_SCRATCH_WORDS, MAX_SHARED_BYTES, WAVE_LANES
 from vkemu.hw.spec.rays import MAX_PAYLOAD_WORDS
-
-_LONGEST_LOAD = 16
 
 
 def _cache_index(handle: Value) -> Value:
@@ -30,11 +29,13 @@ def _kind(instruction: Instruction) -> Kind:
     return Kind(8 * (instruction.immediate or 4))
 
 
-def _load_from_host(instruction: Instruction, base: Value, offset: Value) -> list[Value]:
-    """The caller bounds the offset, for every lane."""
+def _load_from_host(routine: Routine, instruction: Instruction, base: Value, offset: Value) -> list[Value]:
+    """The caller bounds the offset for every lane, and `LINE_BYTES` can be read from there."""
     offset, kind, starts = offset.view(I32), _kind(instruction), range(0, _size(instruction), 4)
     if offset.width == 1:
         return [load(base + offset + start, kind).to(U32) for start in starts]
+    if _size(instruction) == 4:
+        return [gather_words(routine, base, offset, None, None)]
     return [gather(base + start, offset, kind).to(U32) for start in starts]
 
 
@@ -89,14 +90,18 @@ class MemoryInstructions:
         )
 
     def load_shared(self, instruction: Instruction, address: Value) -> list[Value]:
-        return _load_from_host(instruction, self._core.shared.host, address & MAX_SHARED_BYTES - 1)
+        return _load_from_host(self._routine, instruction, self._core.shared.host, address & MAX_SHARED_BYTES - 1)
 
     def load_constant(self, instruction: Instruction, address: Value) -> list[Value]:
-        return _load_from_host(instruction, self._constant_data, address.minimum(len(self._constants)))
+        return _load_from_host(self._routine, instruction, self._constant_data, address.minimum(len(self._constants)))
 
     def store_shared(self, instruction: Instruction, address: Value, value: Value) -> None:
         offsets, value = (address & MAX_SHARED_BYTES - 1).view(I32).spread(WAVE_LANES), value.spread(WAVE_LANES)
-        scatter(self._core.shared.host, offsets, value.to(_kind(instruction)), self._exec.get().view(BOOL))
+        shared, active = self._core.shared.host, self._exec.get().view(BOOL)
+        if instruction.immediate:
+            scatter(shared, offsets, value.to(_kind(instruction)), active)
+        else:
+            scatter_words(self._routine, shared, offsets, value, active)
 
     def load_scratch(self, instruction: Instruction, word: Value) -> list[Value]:
         rows = self._rows(instruction)
@@ -117,11 +122,11 @@ class MemoryInstructions:
 
     def load_record(self, instruction: Instruction, record: Value, slot: Value) -> list[Value]:
         records, offsets = self._core.records[instruction.immediate], _record_offsets(record, slot)
-        return [load(records + offsets, U32) if offsets.width == 1 else gather(records, offsets, U32)]
+        return [load(records + offsets, U32) if offsets.width == 1 else gather_words(self._routine, records, offsets, None, None)]
 
     def store_record(self, instruction: Instruction, record: Value, slot: Value, value: Value) -> None:
         offsets, value = _record_offsets(record, slot).spread(WAVE_LANES), value.spread(WAVE_LANES)
-        scatter(self._core.records[Side.OUTPUT], offsets, value, self._exec.get().view(BOOL))
+        scatter_words(self._routine, self._core.records[Side.OUTPUT], offsets, value, self._exec.get().view(BOOL))
 
     def reload(self, instruction: Instruction, word: Value) -> list[Value]:
         width = WAVE_LANES if instruction.destinations[0].file is File.VECTOR else 1
@@ -169,7 +174,7 @@ class MemoryInstructions:
     @cached_property
     def _constant_data(self) -> Value:
         """Zeros follow it, for the loads that are out of range."""
-        return self._routine.embed(self._constants + bytes(_LONGEST_LOAD))
+        return self._routine.embed(self._constants + bytes(LINE_BYTES))
 
     def _rows(self, instruction: Instruction) -> _Rows:
         if instruction.opcode.name.endswith("_payload"):

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import chain
 from typing import NamedTuple
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value
@@ -14,6 +15,7 @@ from vkemu.hw.records.pixels import REGION_SIZE
 from vkemu.hw.records.shader_core import ShaderCore, TextureEntry, TextureKey
 from vkemu.hw.shader.block_cache import read_compressed
 from vkemu.hw.shader.block_map import COLUMNS, BlockMap
+from vkemu.hw.shader.patches import Patches, load_texels, suits_patches
 from vkemu.hw.spec.compression import BLOCK_TEXELS, CLEAR_TEXEL_BYTES, STATE_MASK, BlockState, slice_bytes
 from vkemu.hw.spec.descriptors import Shape, Swizzle
 from vkemu.hw.spec.formats import BLOCK_SIDE, LAYOUTS
@@ -147,6 +149,40 @@ class ImageRoutine:
         self.routine.call(self.entry.read_tap, self.core, self.entry, mask.bits())
         words = [tap.words.vector(WAVE_LANES * word) for word in range(size + 3 >> 2)]
         return [mask.select(word & (1 << min(8 * size, 32)) - 1, 0) for word in words]
+
+    def read_bilinear(self, level: Level, places: Sequence[Place]) -> list[list[Value]]:
+        """`read`, of the four places that two columns and two rows make."""
+        key, routine, size = self.key, self.routine, self.layout.size
+        if key.shape is not Shape.FLAT or self.layout.is_compressed or key.has_deltas or not suits_patches(size):
+            return self.read(level, places)
+        patches = Patches(routine, [places[0].x, places[1].x], [places[0].y, places[2].y])
+        results = [[routine.register(U32, WAVE_LANES) for _ in range(0, size, 4)] for _ in places]
+        misses = patches.misses() | level.number.differs(level.number.lane(0))
+        with routine.either(self.window.host.differs(0) & ~misses.any()) as ways:
+            readers = lambda: patches.taps(self._read_squares(level, patches)), lambda: self.read(level, places)
+            for way, reader in zip(ways, readers, strict=True):
+                with way:
+                    for result, word in zip(chain(*results), chain(*reader()), strict=True):
+                        result.set(word)
+        return [[each.get() for each in words] for words in results]
+
+    def _read_squares(self, level: Level, patches: Patches) -> list[list[Value]]:
+        level, host, size = Level(*(each.pick([0] * 8) for each in level)), self.window.host, self.layout.size
+        places = [Place(*patches.squares(level.width, level.height))]
+        (offsets,) = self.offsets(level, places)
+        squares = load_texels(host, offsets, size, 16)
+        if not self.key.compressed:
+            return squares
+        (block,) = self._blocks(level, places, [offsets])
+        states = gather(host, block.entry, U32) & STATE_MASK
+        results = [[self.routine.variable(word) for word in words] for words in squares]
+        with self.routine.when(states.differs(BlockState.PLAIN).any()):
+            places_of_texels = states.equals(BlockState.CLEARED).select(block.clear_texel, block.start)
+            repeated = load_texels(host, places_of_texels, size, 1)
+            for square, words in enumerate(results):
+                for result, texel in zip(words, repeated[square], strict=True):
+                    result.set(states.lane(square).equals(BlockState.PLAIN).select(result.get(), texel))
+        return [[each.get() for each in words] for words in results]
 
     def read(self, level: Level, places: Sequence[Place], inside: Value | None = None) -> list[list[Value]]:
         """The words of the texels, which `texels.unpack` takes. Every read of an image comes through here.

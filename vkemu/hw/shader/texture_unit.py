@@ -94,7 +94,14 @@ class _Sampler(ImageRoutine):
             return lod + bias, probes
         if self.is_cube or operation is Texture.GRADIENT:
             return footprint.isotropic_lod(gradients, sides) + bias, None
-        return footprint.quad_lod(self.coordinates, sides) + bias, None
+        squares = footprint.quad_squares(self.coordinates, sides)
+        if operation is Texture.QUERY_LOD or self.key.has_one_level:
+            return footprint.quad_lod(squares) + bias, None
+        # Any level of detail up to 0 gives the same texels. A magnified wave need not wait for a logarithm to say so.
+        lod = self.routine.variable(bias)
+        with self.routine.when((~(squares <= 1)).any() | (~(bias <= 0)).any()):
+            lod.set(footprint.quad_lod(squares) + bias)
+        return lod.get(), None
 
     def _level_of(self, lod: Value) -> Value:
         """With a fraction, if two levels are blended."""
@@ -204,7 +211,8 @@ class _Sampler(ImageRoutine):
         return colors, [across.weight, down.weight]
 
     def _read_colors(self, level: Level, places: list[Place]) -> list[Color]:
-        return [texels.unpack(self.layout, words, normalise=not self.scales_late) for words in self.read(level, places)]
+        read = self.read_bilinear if len(places) == 4 else self.read
+        return [texels.unpack(self.layout, words, normalise=not self.scales_late) for words in read(level, places)]
 
     def _with_border(self, color: Color, outside: list[Value]) -> Color:
         """The border stands in only for the channels that the format has."""

@@ -1,6 +1,7 @@
 """The GLSL.std.450 instruction set, in the two kinds of table that `arithmetic` has."""
 
 import math
+import struct
 
 from vkemu.umd.compiler.builder import Builder, Scalar
 from vkemu.umd.compiler.ir import Constant
@@ -8,6 +9,7 @@ from vkemu.umd.compiler.spirv.arithmetic import ByComponent, Scalars, Whole, dir
 from vkemu.umd.compiler.spirv.types import Data
 
 _SIGN = 0x80000000
+_MOST_MULTIPLICATIONS = 8
 
 
 def _exp(b: Builder, x: Scalar) -> Scalar:
@@ -16,6 +18,19 @@ def _exp(b: Builder, x: Scalar) -> Scalar:
 
 def _log(b: Builder, x: Scalar) -> Scalar:
     return b.fmul(b.log2(x), math.log(2))
+
+
+def _power(b: Builder, x: Scalar, y: Scalar) -> Scalar:
+    """A whole exponent is done by squaring, while that takes fewer cycles than two transcendentals."""
+    exponent = struct.unpack("<f", y.bits.to_bytes(4, "little"))[0] if isinstance(y, Constant) else 0.0
+    digits = f"{int(exponent):b}" if exponent >= 1 and exponent.is_integer() else ""
+    if not digits or len(digits) + digits.count("1") - 2 > _MOST_MULTIPLICATIONS:
+        return b.exp2(b.fmul(b.log2(x), y))
+    result = x
+    for digit in digits[1:]:
+        result = b.fmul(result, result)
+        result = b.fmul(result, x) if digit == "1" else result
+    return result
 
 
 def _clamp(maximum: str, minimum: str) -> ByComponent:
@@ -80,7 +95,7 @@ BY_COMPONENT: dict[str, ByComponent] = {
     "Asinh": lambda b, x: b.or_(_log(b, b.fadd(b.fabs(x), b.sqrt(b.fma(x, x, 1.0)))), b.and_(x, _SIGN)),
     "Acosh": lambda b, x: _log(b, b.fadd(x, b.sqrt(b.fma(x, x, -1.0)))),
     "Atanh": lambda b, x: b.fmul(_log(b, b.fdiv(b.fadd(1.0, x), b.fsub(1.0, x))), 0.5),
-    "Pow": lambda b, x, y: b.exp2(b.fmul(b.log2(x), y)),
+    "Pow": _power,
     "Exp": _exp,
     "Log": _log,
     "InverseSqrt": lambda b, x: b.fdiv(1.0, b.sqrt(x)),
