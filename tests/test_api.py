@@ -351,8 +351,6 @@ def test_without_validation_a_mistake_is_at_worst_an_error(glsl, message):
             assert str(error)
 
 
-def test_valid_things_that_are_missing_are_named(device, glsl):
-    with pytest.raises(vk.UnsupportedError, match="PATCH_LIST"):
-        make_scene(device, glsl, topology=vk.PrimitiveTopology.PATCH_LIST)
+def test_valid_things_that_are_missing_are_named(device):
     with pytest.raises(vk.UnsupportedError, match="R64_SFLOAT"):
         device.create_image(size=(4, 4), format=vk.Format.R64_SFLOAT, usage=vk.ImageUsage.SAMPLED)

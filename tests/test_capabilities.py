@@ -35,15 +35,33 @@ AT_LEAST = {
     "maxDrawIndirectCount": 65535,
     "maxTimelineSemaphoreValueDifference": (1 << 31) - 1,
     "maxMultiviewViewCount": 6,
-    "maxViewports|maxSampleMaskWords|maxFragmentDualSrcAttachments|maxRayRecursionDepth|subgroupSize": 1,
+    "maxSampleMaskWords|maxFragmentDualSrcAttachments|maxRayRecursionDepth|subgroupSize": 1,
     "discreteQueuePriorities": 2,
     "maxShaderGroupStride": 4096,
     "maxRayHitAttributeSize|shaderGroupHandleSize": 32,
     "maxInterpolationOffset": 0.5,
+    "maxViewports": 16,
+    "maxTessellation(GenerationLevel|(ControlPerVertex|Evaluation)(In|Out)putComponents)": 64,
+    "maxGeometry(In|Out)putComponents": 64,
+    "maxTessellationPatchSize|maxGeometryShaderInvocations": 32,
+    "maxTessellationControlPerPatchOutputComponents": 120,
+    "maxTessellationControlTotalOutputComponents": 2048,
+    "maxGeometryTotalOutputComponents": 1024,
+    "maxGeometryOutputVertices|maxMeshOutput(Vertices|Primitives)": 256,
+    "max(Task|Mesh)WorkGroupTotalCount": 1 << 22,
+    "max(Task|Mesh)WorkGroupCount": 65535,
+    "max(Task|Mesh)WorkGroup(Invocations|Size)|maxMeshOutputComponents": 128,
+    "maxTaskPayloadSize": 16384,
+    "maxTask(PayloadAnd)?SharedMemorySize|maxMeshOutputMemorySize": 32768,
+    "maxMesh(PayloadAnd)?SharedMemorySize": 28672,
+    "maxMeshPayloadAndOutputMemorySize": 48128,
+    "maxMeshOutputLayers": 8,
+    "maxMeshMultiviewViewCount": 1,
     "maxGeometryCount": (1 << 24) - 1,
 }
 AT_MOST = {
     "min(Texel|Uniform|Storage)BufferOffsetAlignment|nonCoherentAtomSize|minAcceleration.*": 256,
+    "meshOutputPer(Vertex|Primitive)Granularity": 32,
     "bufferImageGranularity": 131072,
     "minTexel(Gather)?Offset": -8,
     "minInterpolationOffset": -0.5,
@@ -122,7 +140,7 @@ def test_a_device_has_what_the_tables_say(profile):
     with vk.Device(gpu=profile.name) as device:
         assert device.memory_heaps == capabilities.memory_heaps(profile)
         assert device.limits["timestampPeriod"] == device.timestamp_period and "vkemu" in device.limits["deviceName"]
-        assert "dynamicRendering" in device.features and "geometryShader" not in device.features
+        assert "dynamicRendering" in device.features and "sparseBinding" not in device.features
         assert "VK_KHR_ray_query" in device.extensions
         for earlier, later in itertools.combinations(device.memory_types, 2):
             assert later.properties not in earlier.properties  # Vulkan's order: the first that fits is the best.

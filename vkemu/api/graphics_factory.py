@@ -140,8 +140,6 @@ class GraphicsFactory:
             Stage.FRAGMENT: fragment,
         }
         stages = {stage: shader for stage, shader in given.items() if shader is not None}
-        for problem in combination_problems(stages):
-            raise ValidationError(f"{call}: {problem}")
         if mesh is not None:
             vertex_bindings, topology, primitive_restart = (), None, False
         if topology is None:
@@ -204,6 +202,8 @@ class GraphicsFactory:
             dynamic=frozenset(dynamic - _VIEWPORT - _SCISSOR),
             window=window,
         )
+        for problem in combination_problems(stages):
+            raise ValidationError(f"{call}: {problem}")
         has_inputs = render_pass is not None and any(each is not None for each in render_pass._inputs[facts.number])
         return GraphicsPipeline(self, stages, facts, has_inputs, layout, fixed, patches, robust_buffer_access, label)
 
