@@ -3,7 +3,6 @@
 import math
 
 from vkemu.hw.geometry.binning import next_primitive
-from vkemu.hw.geometry.topology import corner_count
 from vkemu.hw.jit.kernel import at, kernel
 from vkemu.hw.raster.setup import HALF_PIXEL, depth_bias, faces_front, is_culled, keep, load_polygon, set_up, twice_area
 from vkemu.hw.records.draws import DrawState
@@ -60,7 +59,7 @@ def _ends_first(polygon: Polygon, count: int) -> None:
 def set_up_shapes(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     """Like `set_up_triangles`."""
     state, polygon, rectangle = at(worker.draw, DrawState), worker.polygons[0], worker.polygons[1]
-    corners, vertices, clipped = corner_count(state.raster.topology), polygon.vertices, 0
+    corners, vertices, clipped = state.pipeline.corners, polygon.vertices, 0
     draws_points = corners == 1 or (corners == 3 and state.raster.fill == Fill.POINT.value)
     for number in range(piece.count):
         before, count = chunk.header.primitive_count, load_polygon(worker, state, number, corners)
