@@ -19,6 +19,11 @@ FOLDER = Path(__file__).resolve().parents[1] / "tests/producers"
 RECORD = FOLDER / "sources.json"
 SLANG_OPTIONS = {"slang-O0": "-O0 -profile spirv_1_3", "slang-O3": "-O3 -profile spirv_1_6"}
 DEBUG_BUILD = "control.hlsl", "slang-g2", "-O0 -g2"
+GRAPHICS_STAGES = {
+    "picture": ["vertex", "fragment"],
+    "patches": ["vertex", "hull", "domain", "geometry", "fragment"],
+    "meshlets": ["amplification", "mesh", "fragment"],
+}
 WGPU_FEATURES = ["subgroup", "shader-int64"]
 
 
@@ -32,7 +37,7 @@ def hashes() -> dict[str, str]:
 
 def entry_points(source: Path) -> dict[str, str]:
     """Each one's stage."""
-    return {"vertex": "vertex", "fragment": "fragment"} if source.stem == "picture" else {"main": "compute"}
+    return {stage: stage for stage in GRAPHICS_STAGES.get(source.stem, ())} or {"main": "compute"}
 
 
 class Slang:

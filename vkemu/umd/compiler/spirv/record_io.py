@@ -30,7 +30,7 @@ class _Kind(NamedTuple):
     built_ins: BuiltIns
     record_of: Callable[[Builder, Scalar], Scalar]
     count: Callable[[dict[str, int]], int] | None = None  # From the execution modes. None if it is not an array.
-    decoration: str = ""  # What marks its variables, besides its built-ins.
+    decoration: str = ""  # What marks those of its variables that have locations.
 
 
 def _after(slot: Slot) -> Callable[[Builder, Scalar], Scalar]:
@@ -84,8 +84,8 @@ def _kind_of(stage: Stage, storage: str, type: Type, decorations: Decorations) -
     everything = decorations, *type.member_decorations  # A block's decorations may be on its members.
     built_ins = set(map(built_in_of, everything)) - {""}
     for kind in _KINDS.get((stage, storage), ()):
-        is_marked = any(kind.decoration in each for each in everything) if kind.decoration else not built_ins
-        if is_marked or not built_ins.isdisjoint(kind.built_ins):
+        is_marked = not kind.decoration or any(kind.decoration in each for each in everything)
+        if built_ins.intersection(kind.built_ins) if built_ins else is_marked:  # From HLSL, even TessCoord is Patch.
             return kind
     return None
 
