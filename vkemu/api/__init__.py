@@ -116,6 +116,7 @@ from vkemu.umd.vk import (
     SharingMode,
     StencilFace,
     StencilOp,
+    TessellationDomainOrigin,
     VertexInputRate,
 )
 
@@ -258,6 +259,7 @@ __all__ = [
     "SubresourceLayout",
     "Surface",
     "Swapchain",
+    "TessellationDomainOrigin",
     "TimelineSpan",
     "TraceDepth",
     "Tracer",
