@@ -70,7 +70,7 @@ WITH = {name: group for group in (TESSELLATION, GEOMETRY, TASKS, ["vertex"], ["m
 
 def text(stage, statements="", declarations="", *swaps):
     """Each swap is an old piece of it and a new one."""
-    made = _TEXTS[stage].replace("STATEMENTS", statements).replace("DECLARATIONS", declarations + "\n")
+    made = _TEXTS[stage].replace("STATEMENTS", statements).replace("DECLARATIONS", f"\n{declarations}\n")
     for old, new in swaps:
         assert old in made
         made = made.replace(old, new)

@@ -1,14 +1,14 @@
 """Which shaders a graphics pipeline may have together, and what each must agree on with the next."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from vkemu.api.base import brief
 from vkemu.hw.spec.stages import Stage
 from vkemu.umd.compiler.interface import Interface
+from vkemu.umd.compiler.stage_limits import GEOMETRY_INPUTS, corners
 from vkemu.umd.stage_state import (
     DOMAINS,
-    OUTPUT_CORNERS,
     SPACINGS,
     TESSELLATION_STAGES,
     WINDINGS,
@@ -22,19 +22,8 @@ _NEEDS = {
     Stage.TESSELLATION_EVALUATION: Stage.TESSELLATION_CONTROL,
     Stage.TASK: Stage.MESH,
 }
-_GEOMETRY_INPUTS = {  # As GLSL's layout qualifiers name them.
-    "InputPoints": "points",
-    "InputLines": "lines",
-    "Triangles": "triangles",
-    "InputLinesAdjacency": "lines_adjacency",
-    "InputTrianglesAdjacency": "triangles_adjacency",
-}
-_VERTEX_COUNT = {"its number of output vertices": ["OutputVertices"]}
-_REQUIRED_MODES: dict[tuple[Stage, ...], Mapping[str, Collection[str]]] = {
-    TESSELLATION_STAGES: {"triangles, quads or isolines": DOMAINS, "the size of the output patch": ["OutputVertices"]},
-    (Stage.GEOMETRY,): {"its input": _GEOMETRY_INPUTS, "its output": OUTPUT_CORNERS, **_VERTEX_COUNT},
-    (Stage.MESH,): {"its output": OUTPUT_CORNERS, "its number of primitives": ["OutputPrimitivesEXT"], **_VERTEX_COUNT},
-}
+_PRIMITIVES = {1: "points", 2: "lines", 3: "triangles", 4: "lines_adjacency", 6: "triangles_adjacency"}  # By vertices.
+_REQUIRED_MODES = {"triangles, quads or isolines": [*DOMAINS], "the size of the output patch": ["OutputVertices"]}
 
 
 def combination_problems(stages: Collection[Stage]) -> Iterator[str]:
@@ -51,23 +40,20 @@ def combination_problems(stages: Collection[Stage]) -> Iterator[str]:
 
 
 def mode_problems(interfaces: Interfaces) -> Iterator[str]:
-    """With any of these the hardware cannot be told what to do."""
-    for stages, required in _REQUIRED_MODES.items():
-        declared = {name for stage in stages if stage in interfaces for name in interfaces[stage].modes}
-        for what, names in required.items() if stages[0] in interfaces else ():
-            if declared.isdisjoint(names):
-                subject = (
-                    "neither tessellation shader declares" if stages[1:] else f"the {stages[0].words} shader lacks"
-                )
-                yield f"{subject} {what}. Add the execution mode {' or '.join(names)}."
-    if Stage.TESSELLATION_CONTROL in interfaces:
-        for names in (DOMAINS, SPACINGS, WINDINGS, ["OutputVertices"]):
-            control, evaluation = (_spelled(interfaces[each], names) for each in TESSELLATION_STAGES)
-            if control and evaluation and control != evaluation:
-                yield (
-                    f"the tessellation control shader declares {control}, but the evaluation shader {evaluation}. "
-                    "Declare it alike, or in one of them alone."
-                )
+    """With any of these the tessellator cannot be told what to do. The compiler has checked each shader alone."""
+    if Stage.TESSELLATION_CONTROL not in interfaces:
+        return
+    shaders = [interfaces[each] for each in TESSELLATION_STAGES]
+    for what, required in _REQUIRED_MODES.items():
+        if not any(_spelled(each, required) for each in shaders):
+            yield f"neither tessellation shader declares {what}. Add the execution mode {' or '.join(required)}."
+    for names in (DOMAINS, SPACINGS, WINDINGS, ["OutputVertices"]):
+        control, evaluation = (_spelled(each, names) for each in shaders)
+        if control and evaluation and control != evaluation:
+            yield (
+                f"the tessellation control shader declares {control}, but the evaluation shader {evaluation}. "
+                "Declare it alike, or in one of them alone."
+            )
 
 
 def _spelled(shader: Interface, names: Collection[str]) -> str:
@@ -117,9 +103,9 @@ def topology_problems(interfaces: Interfaces, stages: ShaderStages, topology: Pr
     elif has_patches and not stages.tessellated_corners:
         yield f"{brief(topology)} is for tessellation. Give tessellation_control and tessellation_evaluation."
     elif geometry := interfaces.get(Stage.GEOMETRY):
-        taken = next(words for name, words in _GEOMETRY_INPUTS.items() if name in geometry.modes)
+        taken = _PRIMITIVES[corners(geometry.modes, GEOMETRY_INPUTS)]
         if has_patches:
-            source, made = "the tessellator", ("points", "lines", "triangles")[stages.tessellated_corners - 1]
+            source, made = "the tessellator", _PRIMITIVES[stages.tessellated_corners]
         else:
             shape = topology.name.split("_")[0].lower()
             source, made = brief(topology), f"{shape}s{'_adjacency' * ('ADJACENCY' in topology.name)}"

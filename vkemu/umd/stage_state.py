@@ -8,6 +8,7 @@ from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.shader_stages import PRE_RASTER_STAGES, Amplification, Domain, Extras, Spacing, Tessellation
 from vkemu.hw.spec.stages import Stage
 from vkemu.umd.compiler.interface import Interface
+from vkemu.umd.compiler.stage_limits import GEOMETRY_OUTPUTS, MESH_OUTPUTS
 from vkemu.umd.vk import TessellationDomainOrigin
 
 Interfaces: TypeAlias = Mapping[Stage, Interface]
@@ -22,15 +23,8 @@ SPACINGS = {
     "SpacingFractionalOdd": Spacing.FRACTIONAL_ODD,
 }
 WINDINGS = {"VertexOrderCw": True, "VertexOrderCcw": False}
-OUTPUT_CORNERS = {
-    "OutputPoints": 1,
-    "OutputLineStrip": 2,
-    "OutputTriangleStrip": 3,
-    "OutputLinesEXT": 2,
-    "OutputTrianglesEXT": 3,
-}
-PACKET_FIELDS = {
-    stage: stage.name.lower().removeprefix("tessellation_") for stage in (*PRE_RASTER_STAGES, Stage.FRAGMENT)
+_PACKET_FIELDS = {
+    each: each.name.lower().removeprefix("tessellation_") for each in (*PRE_RASTER_STAGES, Stage.FRAGMENT)
 }
 
 
@@ -49,7 +43,7 @@ class ShaderStages:
         if Stage.TESSELLATION_CONTROL in interfaces:
             self._read_tessellation(patch_control_points, origin)
         # Of what is rasterised, or 0 if the topology says.
-        self.corners = _chosen(self.last.modes, OUTPUT_CORNERS, self.tessellated_corners)
+        self.corners = _chosen(self.last.modes, GEOMETRY_OUTPUTS | MESH_OUTPUTS, self.tessellated_corners)
 
     def _read_tessellation(self, patch_control_points: int | None, origin: TessellationDomainOrigin) -> None:
         control, evaluation = (self._interfaces[each].modes for each in TESSELLATION_STAGES)
@@ -67,7 +61,7 @@ class ShaderStages:
         )
 
     def packet(self, addresses: Mapping[Stage, int]) -> Packet:
-        shaders = {field: addresses.get(stage, 0) for stage, field in PACKET_FIELDS.items()}
+        shaders = {field: addresses.get(stage, 0) for stage, field in _PACKET_FIELDS.items()}
         if self.before_raster == [Stage.VERTEX] and not self.chooses_viewport:
             return packets.SetShaders(vertex=shaders["vertex"], fragment=shaders["fragment"])
         extras = Extras(
@@ -83,8 +77,9 @@ class ShaderStages:
     def _amplification(self) -> Amplification:
         modes = self.last.modes
         if Stage.GEOMETRY in self._interfaces:
-            invocations = modes.get("Invocations", 1)
-            return Amplification(corners=self.corners, invocations=invocations, vertices=modes["OutputVertices"])
+            return Amplification(
+                corners=self.corners, invocations=modes["Invocations"], vertices=modes["OutputVertices"]
+            )
         if not self.has_mesh:
             return Amplification()
         # A mesh shader's own workgroup memory starts where the payload that it declares ends.

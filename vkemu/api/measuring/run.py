@@ -115,7 +115,7 @@ class Captured(NamedTuple):
             {command.id: each.label for each in buffers for command in each._commands},
             [bytes(each._packets.read()) for each in buffers if each._packets],
             {
-                state.packet.describe(): each.label
+                state.packet.decode(state.data).describe(): each.label
                 for each in work.objects
                 if isinstance(each, (GraphicsPipeline, ComputePipeline))
                 for state in each._baked.packets
