@@ -14,6 +14,7 @@ VULKAN_1_3 = 1 << 22 | 3 << 12
 EXTENSIONS = """
     EXT_conditional_rendering EXT_index_type_uint8 EXT_load_store_op_none EXT_memory_budget EXT_multi_draw
     KHR_acceleration_structure KHR_deferred_host_operations KHR_pipeline_library KHR_ray_query KHR_ray_tracing_pipeline
+    EXT_mesh_shader
 """
 _BUFFER_USAGE = """
     TRANSFER_SRC TRANSFER_DST UNIFORM_TEXEL_BUFFER STORAGE_TEXEL_BUFFER UNIFORM_BUFFER STORAGE_BUFFER INDEX_BUFFER
