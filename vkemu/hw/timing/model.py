@@ -19,6 +19,7 @@ from vkemu.hw.records.timing import (
     RATE_BITS,
     Core,
     CoreUnit,
+    Issue,
     Model,
     Resident,
     Simd,
@@ -122,15 +123,23 @@ class TimingModel:
             "wave_slots",
             "simd_registers",
             "register_step",
+            "shared_step",
             "regions_per_core",
             "tlb_entries",
             "tlb_miss_cycles",
+            "matrix_cycles",
         ):
             model[name] = getattr(profile, name)
         model["shared_bytes"], model["is_tiled"] = profile.core_shared_bytes, profile.tiled
         model["has_scoreboard"] = profile.dependencies == "scoreboard"
-        model["issue_cycles"] = 1, profile.alu_cycles, profile.transcendental_cycles, profile.wide_cycles, 1, 1, 1, 1
-        rates = profile.vertex_rate, profile.set_up_rate, profile.raster_rate, profile.blend_rate
+        model["issue_cycles"] = 1
+        model["issue_cycles"][Issue.ALU : Issue.ACCESS] = (
+            profile.alu_cycles,
+            profile.transcendental_cycles,
+            profile.wide_cycles,
+        )
+        rates: tuple[int, ...] = profile.vertex_rate, profile.set_up_rate, profile.raster_rate, profile.blend_rate
+        rates += (profile.tessellator_rate,)
         model["fixed_units"] = list(map(_rate, rates))
         shared = profile.color_cache, profile.depth_cache, profile.l2_cache, profile.last_cache
         model["levels"][Level.COLOR : Level.DRAM] = [_rate(each.bytes_per_cycle, each.latency) for each in shared]
