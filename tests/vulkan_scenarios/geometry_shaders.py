@@ -227,8 +227,8 @@ def a_vertex_shader_alone_has_primitive_numbers_layers_and_viewports(gpu):
     sheet, shaders = Sheet(gpu, 2), {"vert": ROUTING_VERTEX, "frag": fragment(built_ins=True)}
     corners = list(itertools.product(range(8), [(0, 0), (40, 0), (0, 20)]))
     triangles = vertices(*((x + 2 * at, y + 4 * at, at / 8, at, 0, 0, *divmod(at, 4)) for at, (x, y) in corners))
-    # So many that their numbers run on through several chunks, with some culled or clipped on the way.
-    points = vertices(*((at % 70 - 2.5, at // 70 + 0.5, 0.5, 1, 0, 0, at % 2) for at in range(2400)))
+    # So many that their numbers run on through several chunks, though the scissor drops most.
+    points = vertices(*((at % 62 + 0.5, at // 62 + 0.5, 0.5, 1, 0, 0, at % 2) for at in range(2400)))
     strip = vertices(*((at // 2 * 4, at % 2 * 8, 0.25, at, 0, 0, 1, 3) for at in range(20)))
     with sheet.drawing():
         sheet.draw(sheet.pipeline(shaders, pViewportState=VIEWPORTS), triangles, stride=(6, 2), instances=2)

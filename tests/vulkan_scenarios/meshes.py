@@ -33,7 +33,10 @@ _MESH = """
     layout(local_size_x = 80) in; layout(OUTPUT, max_vertices = 256, max_primitives = 256) out;
     layout(location = 0) out vec2 tint[]; layout(location = 1) perprimitiveEXT flat out float mark[];
     perprimitiveEXT out gl_MeshPerPrimitiveEXT {  // As declared for us, it would need the shading rate's feature.
-        int gl_PrimitiveID; int gl_Layer; int gl_ViewportIndex; bool gl_CullPrimitiveEXT;
+        int gl_PrimitiveID; bool gl_CullPrimitiveEXT;
+    #ifdef ROUTED
+        int gl_Layer; int gl_ViewportIndex;
+    #endif
     } gl_MeshPrimitivesEXT[];
     shared uint cells[256];
     #ifdef TASKED
@@ -57,7 +60,8 @@ _MESH = """
             INDICES;
             mark[each] = MARK + each + GROUP + marks.w;
             gl_MeshPrimitivesEXT[each].gl_PrimitiveID = int(3 * each);
-            gl_MeshPrimitivesEXT[each].gl_CullPrimitiveEXT = each % 6 == 4;
+            gl_MeshPrimitivesEXT[each].gl_CullPrimitiveEXT = false;  // lavapipe cannot compile a computed one.
+            if (each % 6 == 4) gl_MeshPrimitivesEXT[each].gl_CullPrimitiveEXT = true;
     #ifdef ROUTED
             gl_MeshPrimitivesEXT[each].gl_Layer = int(each % 3);
             gl_MeshPrimitivesEXT[each].gl_ViewportIndex = int(each / 3 % 4);

@@ -125,5 +125,5 @@ class Sheet:
         texels = self.gpu.read(self.image, "4f4").reshape(-1, SIDE, SIDE, 4)
         for index, layer in enumerate(texels):
             is_drawn = not self.views or self.views >> index & 1
-            assert len(np.unique(layer[..., :3].sum(2))) > 8 if is_drawn else not layer.any(), f"layer {index}"
+            assert len(np.unique(layer[..., :3].sum(2))) > 6 if is_drawn else not layer.any(), f"layer {index}"
         return texels

@@ -31,7 +31,8 @@ _EVALUATION = f"""
         precise vec2 place = (1 - t.y) * top.xy + t.y * bottom.xy;
         if (numbers.w != 0) place += sin(5 * place.yx) / 24;
         gl_Position = vec4(place + vec2(gl_ViewIndex, 0) / 32, gl_in[0].gl_Position.z, 1); gl_PointSize = 1;
-        tint = t + vec2(gl_TessCoord.z / 4, 0); mark = shared_by_all.x + marks.y; given = vec4(gl_PrimitiveID);
+        tint = t + vec2(gl_TessCoord.z / 4, 0); given = vec4(gl_PrimitiveID);
+        mark = shared_by_all.x + marks.y + 3 * gl_PrimitiveID;
     #ifdef ROUTED
         gl_Layer = int(shared_by_all.y); gl_ViewportIndex = int(shared_by_all.z);
     #endif
@@ -133,7 +134,7 @@ def patches_are_indexed_instanced_and_indirect(gpu):
     indices = [99, 8, 9, 10, 11, 1, 0, 3, 2, 4, 9, 6, 11, 0, 1]  # The last two make no patch.
     arguments = gpu.buffer(words(9, 2, 4, 0, 0, 4, 1, 16, 3, 0, 14, 3, 1, 4, 1, 2))
     with sheet.drawing() as commands:
-        pipeline = patch_pipeline(sheet, "quads", more={"frag": fragment(built_ins=True)})
+        pipeline = patch_pipeline(sheet, "quads")
         sheet.draw(pipeline, patches, indices[1:], stride=(1, 3), instances=3)
         sheet.bind(pipeline, origin=(0, 14), stride=(1, 5))
         commands.CmdDrawIndirectCount(arguments, 0, arguments, 60, 3, 20)
@@ -189,15 +190,29 @@ def control_lanes_share_patches_of_any_size(gpu):
     return sheet.read()
 
 
+def routed(gpu, patches_in_a_draw):
+    sheet = Sheet(gpu, 2)
+    more = {"tese": shader(_EVALUATION, "ARB_shader_viewport_layer_array", MODES="quads", ROUTED=1)}
+    more["frag"] = fragment(built_ins=True)
+    rows = [patch((2 * at, 4 * (at % 3)), (30, 22), [3] * 4, [2, 5], at, at / 16, divmod(at % 8, 4)) for at in range(16)]
+    with sheet.drawing():
+        pipeline = patch_pipeline(sheet, "quads", more=more, pViewportState=VIEWPORTS, fade=0)
+        for each in np.reshape(rows, (-1, 4 * patches_in_a_draw, 8)):
+            sheet.draw(pipeline, each)
+    return sheet.read()
+
+
 @scene
 def an_evaluation_shader_chooses_layers_and_viewports(gpu):
-    sheet = Sheet(gpu, 2)
-    routed = shader(_EVALUATION, "ARB_shader_viewport_layer_array", MODES="quads", ROUTED=1)
-    rows = [patch((2 * at, 4 * (at % 3)), (40, 22), [3] * 4, [2, 5], at, at / 8, divmod(at, 4)) for at in range(8)]
-    with sheet.drawing():
-        more = {"tese": routed, "frag": fragment(built_ins=True)}
-        sheet.draw(patch_pipeline(sheet, "quads", more=more, pViewportState=VIEWPORTS), np.concatenate(rows))
-    return sheet.read()
+    return routed(gpu, 1)
+
+
+@scene(only_vkemu="lavapipe mixes up the viewports of one draw's patches, and gives their fragments no PrimitiveId")
+def each_patch_has_its_own_number_layer_and_viewport(gpu):
+    apart, together = routed(gpu, 1), routed(gpu, 16)
+    same(together[..., 1::2], apart[..., 1::2])
+    same(together[..., 0], np.floor(apart[..., 2]))
+    return together
 
 
 @scene(only_vkemu="a curved outline depends on where fractional levels put their points")
