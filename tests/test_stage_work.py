@@ -17,7 +17,7 @@ Stage, Access, Statistic = vk.PipelineStage, vk.Access, vk.QueryPipelineStatisti
 FURTHER = [name for name in WITH if name != "vertex"]
 PLACE = 4, 6, 24, 20
 PUSHED = np.float32([*PLACE, 1, 1, 1, 1, 0.5])
-BOUND = "layout(binding = 0) readonly buffer B { uint others[32767]; uint word; };"  # A fill comes to it late.
+BOUND = "layout(binding = 0) readonly buffer B { uint word; };"
 BY_POINTER = """#extension GL_EXT_buffer_reference : require
 layout(buffer_reference) readonly buffer Words { uint word; };
 layout(binding = 0) readonly buffer B { Words there; };"""
@@ -35,23 +35,23 @@ def filled_for(stage):
 
 def frame(studio, name, *, by_pointer=False):
     """Gives a function of barriers. It fills a word, and draws with one stage reading that."""
-    device, word = studio.device, words(studio.device, np.zeros(32768), "word")
+    device, word = studio.device, words(studio.device, [0], "word")
     value, declarations = ("there.word", BY_POINTER) if by_pointer else ("word", BOUND)
     source = text(name, USES.get(name, "given += %s;") % value, declarations)
     bound = words(device, np.uint64([word.device_address]).view(np.uint32), "pointer") if by_pointer else word
     device.queue.wait_idle()
 
-    def run(*barriers):
+    def run(*barriers, fills=(2,)):
         framebuffer = studio.framebuffer()
         built = pipeline(device, WITH[name], {name: source}, render_pass=framebuffer.render_pass)
         with studio.commands() as commands:
-            commands.fill_buffer(word, 2)
-            if barriers:
+            for fill in fills:
+                commands.fill_buffer(word, fill)
                 commands.pipeline_barrier(*barriers)
-            with commands.render_pass(framebuffer):
-                studio.bind(commands, built, bound)
-                commands.push_constants(PUSHED)
-                commands.draw_mesh_tasks(1) if "mesh" in WITH[name] else commands.draw(6)
+                with commands.render_pass(framebuffer):
+                    studio.bind(commands, built, bound)
+                    commands.push_constants(PUSHED)
+                    commands.draw_mesh_tasks(1) if "mesh" in WITH[name] else commands.draw(6)
         return framebuffer.views[0]
 
     return run
@@ -93,8 +93,8 @@ def test_a_hidden_access_is_of_the_pipeline_s_stages(timed, name):
 @pytest.mark.parametrize("name", ["tessellation_evaluation", "task"])
 def test_a_stale_read_s_advice_names_the_stage(glsl, name):
     with vk.Device(timed=True, hazards="ignore") as device:
-        frame(Studio(device, glsl), name)()
-        (stale,) = device.stale_reads
+        frame(Studio(device, glsl), name)(vk.MemoryBarrier(dst_access=Access.NONE), fills=range(2, 8))
+        stale = device.stale_reads[0]
     assert f"dst_stage=vk.PipelineStage.{stage_of(name).name}," in stale.advice
 
 
@@ -108,7 +108,7 @@ def test_advice_narrows_a_barrier_to_the_stages_that_need_it(timed, name, by_poi
     ]
     narrowed = eval(code.removeprefix("commands.pipeline_barrier"))
     narrowed = narrowed[0] if isinstance(narrowed, tuple) else narrowed
-    assert narrowed.dst_stage == (sum(map(stage_of, [*WITH[name], "fragment"])) if by_pointer else stage_of(name))
+    assert narrowed.dst_stage == (sum(map(stage_of, WITH[name])) if by_pointer else stage_of(name))
     run(narrowed)
     assert [each.pipeline for each in measured.commands if each.name.startswith("draw")] == ["brush"]
 

@@ -162,7 +162,9 @@ def draws_are_indirect_and_counted(gpu):
 def each_view_has_its_own_meshes(gpu):
     single, several = Sheet(gpu), Sheet(gpu, 3, views=0b101)
     constants = {"stride": (1, 3), "numbers": (4, 30, 1, 1)}
-    (alone,), views = (meshes_drawn(each, mesh_pipeline(each, tasked=True), (6, 1, 1), **constants) for each in (single, several))
+    (alone,), views = (
+        meshes_drawn(each, mesh_pipeline(each, tasked=True), (6, 1, 1), **constants) for each in (single, several)
+    )
     same(views[0], alone)
     same(views[2, ..., 2:], np.roll(alone[..., 2:], 2, 1))
     return views
