@@ -304,7 +304,7 @@ def test_a_dynamic_topology_must_suit_the_geometry_shader_and_outlasts_a_mesh_pi
     steps = lambda commands: commands.set_primitive_topology(Shape.TRIANGLE_FAN), dynamic, mesh, dynamic
     found = [each.topology for each in recorded(studio, drawing(*steps), packets.SetRasterState)]
     assert found == [Topology.TRIANGLE_FAN, Topology.TRIANGLE_LIST, Topology.TRIANGLE_FAN]
-    with pytest.raises(vk.ValidationError, match="takes triangles, but .* makes triangles_adjacency"):
+    with pytest.raises(vk.ValidationError, match=r"takes triangles, but .* makes triangles_adjacency"):
         recorded(
             studio, drawing(lambda each: each.set_primitive_topology(Shape.TRIANGLE_STRIP_WITH_ADJACENCY), dynamic)
         )
