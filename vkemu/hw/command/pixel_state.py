@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from vkemu.hw.command.routine_table import find
-from vkemu.hw.jit.kernel import address_of, at, kernel
-from vkemu.hw.records.common import RoutineKind
+from vkemu.hw.command.routine_table import find, find_unit
+from vkemu.hw.jit.kernel import address_of, at, call, kernel
+from vkemu.hw.records.common import RoutineKind, Unit
 from vkemu.hw.records.draws import (
     BlendKey,
     DepthPath,
@@ -13,6 +13,7 @@ from vkemu.hw.records.draws import (
     LateKey,
     Pipeline,
     ScanKey,
+    SpreadKey,
     Tests,
 )
 from vkemu.hw.records.graphics import Batch, CommandProcessor
@@ -34,6 +35,7 @@ class PixelKeys(Struct):
     interpolate: InterpolateKey
     late: LateKey
     blend: BlendKey
+    spread: SpreadKey
 
 
 @kernel
@@ -138,4 +140,7 @@ def bind_pixels(processor: CommandProcessor, state: DrawState, keys: PixelKeys, 
         is_late,
     )
     if scan.queues:
+        is_asked = state.shading_rate.width_bits | state.shading_rate.height_bits | state.shading_rate.combiner
+        if bind_coarse := find_unit(processor, Unit.BIND_COARSE.value) if is_asked else 0:
+            call(bind_coarse, processor, state, keys, header)
         pipeline.interpolate = find(port, RoutineKind.INTERPOLATE.value, address_of(interpolate), InterpolateKey.SIZE)

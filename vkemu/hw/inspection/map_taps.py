@@ -1,9 +1,10 @@
 """The taps that fill heat maps. Each takes the arguments of the routine that it stands in for."""
 
+from vkemu.hw.backend.coarse_shading import first_pixel
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit, zero_bytes
 from vkemu.hw.memory.port import has_faulted, report_fault
 from vkemu.hw.records.common import Longs, Port, RoutineKind
-from vkemu.hw.records.draws import Pipeline
+from vkemu.hw.records.draws import DrawState, Pipeline
 from vkemu.hw.records.geometry import Primitive
 from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.records.inspection import Map, Pipelines, Taps
@@ -37,6 +38,9 @@ def _add(heat: Map, x: int, y: int, amount: int) -> None:
 
 @kernel
 def _pixel_of(worker: Worker, lane: int) -> tuple[int, int]:
+    """What a coarse fragment does counts at its first."""
+    if at(worker.draw, DrawState).pipeline.shade_coarse:
+        return first_pixel(worker.fragments.coarse, lane)
     corner = worker.fragments.positions[lane >> 2]
     return (corner & 0xFFFF) + (lane & 1), (corner >> 16) + (lane >> 1 & 1)
 
@@ -55,6 +59,8 @@ def tap_scan(worker: Worker, primitive: Primitive, left: int, top: int, right: i
 def tap_interpolate(worker: Worker, first: int, count: int, sample: int) -> int:
     primitive = at(worker.binned + worker.queue.primitives[first], Primitive)
     live = lanes = call(_real_pipeline(worker, primitive).interpolate, worker, first, count, sample)
+    if at(worker.draw, DrawState).pipeline.shade_coarse:  # It comes here once for every eight quads of its pixels.
+        lanes = worker.fragments.coarse.live if first == worker.fragments.coarse.first else 0
     while lanes:
         x, y = _pixel_of(worker, lowest_bit(lanes))
         _add(_taps(worker.port).overdraw, x, y, 1)
