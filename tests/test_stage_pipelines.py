@@ -211,6 +211,18 @@ def test_the_packet_says_what_each_stage_makes(studio):
     assert (extras.primitive_outputs, extras.viewport, extras.cull, packet.vertex) == (4, 1, 1, 0)
 
 
+def test_a_mesh_shader_may_use_all_the_memory_that_the_limits_promise(studio):
+    limits = studio.device.limits
+    payload, most = limits["maxTaskPayloadSize"] // 4, limits["maxMeshOutputVertices"]
+    words = limits["maxMeshPayloadAndSharedMemorySize"] // 4 - payload
+    locations = limits["maxMeshOutputMemorySize"] // (16 * most) - 2  # Besides the position and the first.
+    declarations = f"{PAYLOAD % payload} shared float own[{words}]; layout(location = 1) out vec4 more[][{locations}];"
+    sizes = "max_vertices = 4, max_primitives = 2", f"max_vertices = {most}, max_primitives = {most}"
+    mesh = text("mesh", "own[i] = load[i]; barrier(); more[i][i] = vec4(own[3 - i]);", declarations, sizes)
+    packet = binding(studio, TASKS, with_payloads(payload, 1) | {"mesh": mesh})
+    assert (packet.amplification.vertices, packet.amplification.payload_bytes) == (most, 4 * payload)
+
+
 def test_the_two_packets_that_bind_shaders_replace_one_another(studio):
     plain, staged = made(studio, ["vertex"]), made(studio, GEOMETRY)
     steps = plain, staged, staged, plain, staged, made(studio, ["vertex"], CHOOSING)

@@ -224,8 +224,8 @@ class CommandEncoder(BarrierEncoder):
     def _emit_window(self) -> None:
         own, given = self._static_window, self._window
         viewports, scissors = own.viewports or given.viewports, own.scissors or given.scissors
-        for packet in window_packets(viewports.get(0), scissors.get(0), self._area):
-            self.emit_state(encoded(packet))
+        for state in window_packets(viewports.get(0), scissors.get(0), self._area):
+            self.emit_state(state)
         if self._chooses_viewport:
             for packet in further_window_packets(Window(viewports, scissors), self._area):
                 self.emit(packet)

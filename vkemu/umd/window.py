@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.limits import MAX_SURFACE_SIZE
 from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.state import Rectangle, ViewportTransform
+from vkemu.umd.packet_stream import Encoded, encoded
 
 
 class Rect(NamedTuple):
@@ -46,14 +48,14 @@ def rectangle(rect: Rect) -> Rectangle:
     return Rectangle(left=left, top=top, right=right, bottom=bottom)
 
 
-def window_packets(viewport: Viewport | None, scissor: Rect | None, area: Rect | None) -> Iterator[Packet]:
+@lru_cache(256)
+def window_packets(viewport: Viewport | None, scissor: Rect | None, area: Rect | None) -> tuple[Encoded, ...]:
     """Both default to the pass's area. A secondary buffer does not know that, and keeps what its caller set."""
     viewport = viewport or (area and Viewport(*area))
-    if viewport:
-        yield packets.SetViewport(transform=_transform(viewport))
-        yield packets.SetScissor(rectangle=_within(viewport, scissor or area))
-    elif scissor:
-        yield packets.SetScissor(rectangle=rectangle(scissor))
+    if not viewport:
+        return (encoded(packets.SetScissor(rectangle=rectangle(scissor))),) if scissor else ()
+    both = _within(viewport, scissor or area)
+    return encoded(packets.SetViewport(transform=_transform(viewport))), encoded(packets.SetScissor(rectangle=both))
 
 
 def further_window_packets(window: Window, area: Rect | None) -> Iterator[Packet]:

@@ -197,6 +197,7 @@ def _tessellation_and_geometry() -> dict[str, Any]:
 def _meshes() -> dict[str, Any]:
     """A mesh shader's payload, workgroup memory and outputs share one memory. Vulkan has no limit for all three."""
     half, payload = limits.MAX_SHARED_BYTES // 2, shader_stages.MAX_TASK_PAYLOAD_BYTES
+    indices = 16 * shader_stages.MAX_MESH_PRIMITIVES  # They take room too, which Vulkan does not count.
     of_both = {
         "max{}WorkGroupTotalCount": shader_stages.MAX_MESH_GROUPS,
         "max{}WorkGroupCount": (shader_stages.MAX_MESH_GROUP_COUNT,) * 3,
@@ -209,8 +210,8 @@ def _meshes() -> dict[str, Any]:
         "maxTaskPayloadSize": payload,
         "maxTaskSharedMemorySize": limits.MAX_SHARED_BYTES,
         "maxTaskPayloadAndSharedMemorySize": limits.MAX_SHARED_BYTES,
-        "maxMeshSharedMemorySize": half,
-        "maxMeshPayloadAndSharedMemorySize": half,
+        "maxMeshSharedMemorySize": half - indices,
+        "maxMeshPayloadAndSharedMemorySize": half - indices,
         "maxMeshOutputMemorySize": half,
         "maxMeshPayloadAndOutputMemorySize": half + payload,
         "maxMeshOutputComponents": _COMPONENTS,
