@@ -3,7 +3,7 @@
 
 struct Corner { float4 position : SV_Position; float2 values[2] : VALUES; int id : ID; };
 struct Control { float2 values[2] : VALUES; int id : ID; };
-struct Whole { float outer[3] : SV_TessFactor; float inner : SV_InsideTessFactor; float total : TOTAL; };
+struct Whole { float outer[3] : SV_TessFactor; float inner : SV_InsideTessFactor; };
 struct Dot { float4 position : SV_Position; nointerpolation float4 found : FOUND; };
 
 Corner vertex(uint id : SV_VertexID) {
@@ -17,9 +17,7 @@ Corner vertex(uint id : SV_VertexID) {
 
 Whole summarise(InputPatch<Corner, 3> given) {
     Whole whole;
-    whole.total = 0;
-    for (int i = 0; i < 4; i++) whole.total += given[i % 3].values[i % 2].x;
-    for (int j = 0; j < 3; j++) whole.outer[j] = 1;
+    for (int i = 0; i < 3; i++) whole.outer[i] = 1 - given[i].values[0].x / 64;
     whole.inner = 1;
     return whole;
 }
@@ -37,7 +35,7 @@ Control hull(InputPatch<Corner, 3> given, uint i : SV_OutputControlPointID) {
 Corner domain(Whole whole, const OutputPatch<Control, 4> made, float3 place : SV_DomainLocation) {
     int i = 1 + int(place.y + 2 * place.z);
     Corner corner;
-    corner.position = float4(i - 1, whole.total, 0, 1);
+    corner.position = float4(i - 1, whole.outer[i - 1], 0, 1);
     corner.values = made[i].values;
     corner.id = made[i].id;
     return corner;
