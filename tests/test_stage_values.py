@@ -7,7 +7,7 @@ import vkemu as vk
 from tests import stage_shaders as shaders
 from tests.stage_shaders import COLUMNS, gathered, row
 from tests.test_producers import module  # noqa: F401 - a fixture
-from tests.test_stage_compiler import spirv
+from tests.test_stage_compiler import edited, spirv
 
 WIDTH = 64
 SUFFIXES = {"vertex": "vert", "tessellation_control": "tesc", "tessellation_evaluation": "tese", "geometry": "geom"}
@@ -91,6 +91,14 @@ def test_the_first_invocation_says_how_many_outputs_there_are(device):
     assert marks(device, 1, mesh=text) == {0: 7}
 
 
+def test_a_later_waves_initialiser_does_not_undo_an_output(device):
+    declared = "%mark = OpVariable %_ptr_Output__arr_int_uint_2 Output"
+    initialised = f"%null = OpConstantNull %_arr_int_uint_2\n{declared} %null"
+    binary = edited("mesh", two_points("SetMeshOutputsEXT(2, 2); if (i < 2) put(i, 7);"), declared, initialised)
+    stages = {"mesh": device.create_shader_module(binary), **from_glsl(device, fragment=MARKS)}
+    assert [each[0] for each in reports(device, stages, 1)[:3]] == [7, 7, 0]
+
+
 def test_a_wild_index_stays_within_its_output(device):
     body = "SetMeshOutputsEXT(2, 2); if (i < 2) { put(i, 7); other[i][int(i) - 1] = 9; }"
     assert marks(device, 1, mesh=two_points(body, "layout(location = 1) out int other[][2];")) == {0: 7, 1: 7}
@@ -114,7 +122,7 @@ def emitter(count):
         mark = 1 + gl_PrimitiveIDIn;
         for (int i = 0; i < {count}; i++) {{
             gl_Position = vec4((4 * gl_PrimitiveIDIn + i + 0.5) / 32 - 1, 0, 0, 1);
-            EmitStreamVertex(0);
+            EmitVertex();
         }}
     }}"""
 
@@ -147,5 +155,7 @@ def test_patches_from_hlsl(device, module, build):  # noqa: F811
 @pytest.mark.parametrize("build", ["slang-O0", "slang-O3"])
 def test_meshlets_from_slang(device, module, build):  # noqa: F811
     stages = produced(device, module, "meshlets", build, task="amplification", mesh="mesh")
-    expected = {n: (n, (n % 4 % 3 + 1) * (n // 4 % 2 + 1), n // 4 * 4 + 0.5, n % 4 * 5) for n in range(24) if n % 4 != 1}
+    expected = {
+        n: (n, (n % 4 % 3 + 1) * (n // 4 % 2 + 1), n // 4 * 4 + 0.5, n % 4 * 5) for n in range(24) if n % 4 != 1
+    }
     assert reports(device, stages, 3, np.float32, 4) == table(expected, 4)

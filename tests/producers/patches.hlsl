@@ -1,23 +1,22 @@
 // Patches of three vertices become patches of four, then one triangle each, and then three points. Each point reports.
 [[vk::binding(0)]] RWStructuredBuffer<float4> results;
 
-struct Corner { float4 position : SV_Position; float2 values[2] : VALUES; int id : ID; };
-struct Control { float2 values[2] : VALUES; int id : ID; };
+struct Corner { float4 position : SV_Position; float4 values : VALUES; int id : ID; };
+struct Control { float4 values : VALUES; int id : ID; };
 struct Whole { float outer[3] : SV_TessFactor; float inner : SV_InsideTessFactor; };
 struct Dot { float4 position : SV_Position; nointerpolation float4 found : FOUND; };
 
 Corner vertex(uint id : SV_VertexID) {
     Corner corner;
     corner.position = float4(id, 0, 0, 1);
-    corner.values[0] = float2(id, 10 * id);
-    corner.values[1] = float2(100 * id, -1);
+    corner.values = float4(id, 10 * id, 100 * id, -1);
     corner.id = id;
     return corner;
 }
 
 Whole summarise(InputPatch<Corner, 3> given) {
     Whole whole;
-    for (int i = 0; i < 3; i++) whole.outer[i] = 1 - given[i].values[0].x / 64;
+    for (int i = 0; i < 3; i++) whole.outer[i] = 1 - given[i].values.x / 64;
     whole.inner = 1;
     return whole;
 }
@@ -46,7 +45,7 @@ void geometry(triangle Corner given[3], uint patch : SV_PrimitiveID, inout Point
     for (int i = 0; i < 3; i++) {
         Dot made;
         made.position = float4((3 * patch + given[i].position.x + 0.5) / 32 - 1, 0, 0, 1);
-        made.found = float4(given[i].values[0].y, given[i].values[1].x, given[i].id, given[i].position.y);
+        made.found = float4(given[i].values.yz, given[i].id, given[i].position.y);
         dots.Append(made);
     }
 }

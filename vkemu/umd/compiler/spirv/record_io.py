@@ -29,7 +29,7 @@ class _Kind(NamedTuple):
     locations: str  # The field of the interface that lists them.
     built_ins: BuiltIns
     record_of: Callable[[Builder, Scalar], Scalar]
-    count: Callable[[dict[str, int]], int] | None = None  # From the execution modes. None if it is not an array.
+    length: Callable[[dict[str, int]], int] | None = None  # From the execution modes. None if it is not an array.
     decoration: str = ""  # What marks those of its variables that have locations.
 
 
@@ -96,9 +96,9 @@ def in_records(
     """None if the variable is not in any. Stores keep `written` up to date."""
     if (kind := _kind_of(b.shader.stage, storage, type, decorations)) is None:
         return None
-    if kind.count and not (type.kind == "array" and type.length):
+    if kind.length and not (type.kind == "array" and type.length):
         raise ValueError(f"that {storage.lower()} of {b.shader.stage.a_shader} must be an array")
-    own, places = type.element if kind.count else type, list[Place]()
+    own, places = type.element if kind.length else type, list[Place]()
     b.spend(len(own.leaves) // 16)
     for part in parts_of(storage, own, decorations):
         if part.built_in and part.built_in not in kind.built_ins:
@@ -108,8 +108,8 @@ def in_records(
         slots = part.slots_among(kind.built_ins) if part.built_in else part.slots
         places += (Place(slots[at], leaf, part.built_in, at) for at, leaf in enumerate(part.type.leaves))
     side = Side[storage.upper()]
-    if kind.count:
-        count = min(type.length, kind.count(b.shader.interface.modes))
+    if kind.length:
+        count = min(type.length, kind.length(b.shader.interface.modes))
         return RecordArrayPointer(type, RecordPointer(own, side, places, written), count, kind.record_of)
     with b.at_entry():
         return RecordPointer(type, side, places, written, kind.record_of(b, ZERO))
