@@ -7,7 +7,7 @@ import vkemu as vk
 from tests import stage_shaders as shaders
 from tests.stage_shaders import COLUMNS, gathered, row
 from tests.test_producers import module  # noqa: F401 - a fixture
-from tests.test_stage_compiler import edited, spirv
+from tests.test_stage_compiler import POINTS, edited, spirv
 
 WIDTH = 64
 SUFFIXES = {"vertex": "vert", "tessellation_control": "tesc", "tessellation_evaluation": "tese", "geometry": "geom"}
@@ -17,7 +17,7 @@ SUFFIXES |= {"task": "task", "mesh": "mesh", "fragment": "frag"}
 def reports(device, stages, count, dtype=np.float64, columns=COLUMNS, **state):
     """The storage buffer after a draw of so many vertices or workgroups, into one row of pixels."""
     render_pass = device.create_render_pass([])
-    framebuffer = device.create_framebuffer(render_pass, [], size=(WIDTH, 1))
+    framebuffer = device.create_framebuffer(render_pass, [], size=(WIDTH, 1), layers=3)
     pipeline = device.create_graphics_pipeline(**stages, render_pass=render_pass, **state)
     buffer = device.create_buffer(data=np.zeros((WIDTH, columns), dtype), usage=vk.BufferUsage.STORAGE_BUFFER)
     with device.create_command_buffer().record() as commands, commands.render_pass(framebuffer):
@@ -113,6 +113,34 @@ def test_blocks_of_workgroup_memory_alias_one_another_but_not_the_payload(device
     assert marks(device, 1, task=task, mesh=text) == {0: 21, 1: 22}
 
 
+PLACED = "gl_Position = vec4(0.5 / 8 - 1, 0, 0, 1); gl_ViewportIndex = 1; gl_Layer = 2;"
+NOWHERE = "void main() { gl_Position = vec4(0); }"
+LAST_STAGES = {
+    "vertex": {"vertex": f"void main() {{ {PLACED} }}"},
+    "evaluation": {
+        "vertex": NOWHERE,
+        "tessellation_control": "layout(vertices = 1) out; void main() { gl_TessLevelOuter = float[](1, 1, 1, 1); }",
+        "tessellation_evaluation": f"layout(isolines, point_mode) in; void main() {{ {PLACED} }}",
+    },
+    "geometry": {"vertex": NOWHERE, "geometry": f"{POINTS} void main() {{ {PLACED} EmitVertex(); }}"},
+    "mesh": {
+        "mesh": two_points(
+            "SetMeshOutputsEXT(1, 1); put(0, 0); gl_MeshVerticesEXT[0]."
+            + PLACED.replace("; gl_", "; gl_MeshPrimitivesEXT[0].gl_")
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("last", LAST_STAGES)
+def test_any_last_stage_chooses_the_viewport_and_the_layer(device, last):
+    fragment = "void main() { rows[int(gl_FragCoord.x)][0] = 10 * gl_ViewportIndex + gl_Layer; }"
+    window = {"viewports": [(0, 0, 16, 1), (32, 0, 16, 1)], "scissors": [(0, 0, WIDTH, 1)] * 2}
+    topology = vk.PrimitiveTopology["PATCH_LIST" if last == "evaluation" else "POINT_LIST"]
+    found = reports(device, from_glsl(device, fragment=fragment, **LAST_STAGES[last]), 1, topology=topology, **window)
+    assert found == table({32: [12] + [0] * (COLUMNS - 1)})
+
+
 def emitter(count):
     return f"""
     layout(points) in;
@@ -128,7 +156,7 @@ def emitter(count):
 
 
 def test_lanes_emit_different_numbers_of_vertices_but_never_more_than_they_declare(device):
-    rest = {"topology": vk.PrimitiveTopology.POINT_LIST, "vertex": "void main() { gl_Position = vec4(0); }"}
+    rest = {"topology": vk.PrimitiveTopology.POINT_LIST, "vertex": NOWHERE}
     assert marks(device, 5, geometry=emitter("gl_PrimitiveIDIn % 3"), **rest) == {4: 2, 8: 3, 9: 3, 16: 5}
     with pytest.raises(vk.DeviceLostError, match="more"):
         marks(device, 5, geometry=emitter("gl_PrimitiveIDIn"), **rest)
