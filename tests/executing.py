@@ -45,9 +45,11 @@ def on_vkemu(options, command, folder, **variables):
     return result
 
 
-def on_lavapipe(command, folder, **variables):
-    if not (manifests := sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))):
-        pytest.skip("needs lavapipe (Debian: mesa-vulkan-drivers)")
+def on_lavapipe(command, folder, *, newer=False, **variables):
+    """The newer one has mesh shaders."""
+    prefix = Path(sys.prefix, "conda") if newer else Path("/usr")
+    if not (manifests := sorted(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))):
+        pytest.skip(f"needs lavapipe ({'make conda-packages' if newer else 'Debian: mesa-vulkan-drivers'})")
     result = run(command, folder, VK_ICD_FILENAMES=str(manifests[0]), VK_DRIVER_FILES=str(manifests[0]), **variables)
     assert result.returncode == 0 and "llvmpipe" in result.stdout + result.stderr, result.stderr
     return result

@@ -3,7 +3,7 @@
 import importlib
 import re
 import subprocess
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +19,15 @@ from vkemu.icd import dispatch, process
 FOLDER = Path(__file__).with_name("vulkan_scenarios")
 MODULES = [f"tests.{FOLDER.name}.{each.stem}" for each in sorted(FOLDER.glob("[a-z]*.py"))]
 SCENARIOS = scenarios_in(MODULES)
-# Without the layer, the program's own structures and handles reach the driver.
+STAGES = r"^(tessellation|geometry_shaders|meshes|mixed_stages)\."
+# Each has a pattern for its scenarios. Without the layer, the program's own structures and handles reach the driver.
 RUNS = {
-    "lavapipe": (on_lavapipe, "--layer"),
-    "desktop": (partial(on_vkemu, "--gpu desktop"), "--layer"),
-    "mobile": (partial(on_vkemu, "--gpu mobile"),),
+    "lavapipe": (on_lavapipe, f"^(?!{STAGES})", "--layer"),
+    "newer lavapipe": (partial(on_lavapipe, newer=True), STAGES, "--layer"),
+    "desktop": (partial(on_vkemu, "--gpu desktop"), "", "--layer"),
+    "mobile": (partial(on_vkemu, "--gpu mobile"), ""),
+    "legacy": (partial(on_vkemu, "--gpu legacy"), STAGES),
+    "timed": (partial(on_vkemu, "--timed"), r"^mixed_stages\.(.*blend|statistics)|control_lanes|indirect_and_counted"),
 }
 NEED_A_DISPLAY = {  # vkcube, vulkaninfo and programs/frames.c have one.
     "vkCreateXcbSurfaceKHR",
@@ -45,7 +49,13 @@ def outcomes(tmp_path_factory):
     need_validation_layer()
     need_program("glslangValidator", "glslang-tools")
     folder = tmp_path_factory.mktemp("scenarios")
-    return {name: run_scenarios(launch, MODULES, folder, *options) for name, (launch, *options) in RUNS.items()}
+
+    @cache
+    def of_run(name):
+        launch, *options = RUNS[name]
+        return run_scenarios(launch, MODULES, folder, "--only", *options)
+
+    return of_run
 
 
 def check(outcome, says, run):
@@ -58,24 +68,27 @@ def check(outcome, says, run):
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(outcomes, name):
     scenario = SCENARIOS[name]
-    runs = [each for each in RUNS if each != "lavapipe" or not scenario.only_vkemu]
+    runs = [run for run, (_, pattern, *_) in RUNS.items() if re.search(pattern, name)]
+    runs = [each for each in runs if "lavapipe" not in each or not scenario.only_vkemu]
     for run in runs:
-        check(outcomes[run][name], scenario.says, run)
-        if (value := outcomes[run][name].value) is not None:
+        check(outcome := outcomes(run)[name], scenario.says, run)
+        if (value := outcome.value) is not None:
             np.testing.assert_allclose(
-                value, outcomes[runs[0]][name].value, rtol=0, atol=scenario.tolerance, err_msg=run
+                value, outcomes(runs[0])[name].value, rtol=0, atol=scenario.tolerance, err_msg=run
             )
+            if "lavapipe" not in run and re.search(STAGES, name):
+                assert value.tobytes() == outcomes("desktop")[name].value.tobytes(), f"on {run}"
 
 
-def test_nothing_is_left_when_the_devices_go(outcomes):
-    for run in RUNS:
-        check(outcomes[run]["end"], (), run)
+@pytest.mark.parametrize("run", RUNS)
+def test_nothing_is_left_when_the_devices_go(outcomes, run):
+    check(outcomes(run)["end"], (), run)
 
 
 def test_the_scenarios_enter_every_entry_point(outcomes):
     for name in process.MODULES:
         importlib.import_module(f"vkemu.icd.{name}")
-    entered = set().union(*(each.entered for each in outcomes["desktop"].values()))
+    entered = set().union(*(each.entered for each in outcomes("desktop").values()))
     assert dispatch.FUNCTIONS.keys() - entered - NEWER_THAN_THE_HEADERS == NEED_A_DISPLAY
 
 

@@ -12,7 +12,6 @@ class Scenario:
     validated: bool = True  # Whether it runs under Khronos's layer, which copies structures and follows their pointers.
     says: tuple[str, ...] = ()  # A pattern for each line that vkemu must print. A valid program has none.
     tolerance: float = 0
-    is_of_stages: bool = False  # It needs a newer lavapipe, and must give the same bits on every profile and when timed.
 
 
 def scenario(function=None, **options):

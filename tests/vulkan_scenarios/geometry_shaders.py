@@ -154,7 +154,7 @@ _LONGEST = """
     out gl_PerVertex { vec4 gl_Position; };
     void main() {
         for (int made = 0; made < 256; made++) {
-            vec2 step = vec2(made % 64 / 2, made / 64 * 2 + made % 2 * 2) + gl_InvocationID * ivec2(1, 1);
+            vec2 step = vec2(made % 64 / 2, made / 64 * 2 + made % 2 * 2) + gl_InvocationID;
             gl_Position = gl_in[0].gl_Position + vec4(step, gl_InvocationID / 2.0 + made / 64, 0) / 32;
             EmitVertex();
             if (made % 64 == 63) EndPrimitive();

@@ -24,7 +24,8 @@ _TASK = """
         }
         payload.sums[69 - lane] = sums[lane];
         if (lane == 69) {
-            payload.corner = vec2(GROUP % 8 * 4, GROUP % 7 * 6); payload.mark = GROUP + 50 * gl_DrawID + uint(8 * marks.x);
+            payload.corner = vec2(GROUP % 8 * 4, GROUP % 7 * 6);
+            payload.mark = GROUP + 50 * gl_DrawID + uint(8 * marks.x);
         }
         EmitMeshTasksEXT((GROUP + 1) % 4, numbers.z, numbers.w);
     }"""
@@ -162,7 +163,9 @@ def draws_are_indirect_and_counted(gpu):
 def each_view_has_its_own_meshes(gpu):
     single, several = Sheet(gpu), Sheet(gpu, 3, views=0b101)
     constants = {"stride": (1, 3), "numbers": (4, 30, 1, 1)}
-    (alone,), views = (meshes_drawn(each, mesh_pipeline(each, tasked=True), (6, 1, 1), **constants) for each in (single, several))
+    (alone,), views = (
+        meshes_drawn(each, mesh_pipeline(each, tasked=True), (6, 1, 1), **constants) for each in (single, several)
+    )
     same(views[0], alone)
     same(views[2, ..., 2:], np.roll(alone[..., 2:], 2, 1))
     return views

@@ -6,7 +6,7 @@ from tests.vulkan_scenarios.common import same, zeros
 from tests.vulkan_scenarios.geometry_shaders import RIBBONS, counting_pipeline, ribbon_pipeline
 from tests.vulkan_scenarios.meshes import draw_meshes, mesh_pipeline
 from tests.vulkan_scenarios.queries import results
-from tests.vulkan_scenarios.sheets import Sheet, scene, vertices
+from tests.vulkan_scenarios.sheets import Sheet, scene, shader, vertices
 from tests.vulkan_scenarios.tessellation import patch, patch_pipeline
 
 
@@ -63,3 +63,70 @@ def statistics_count_each_stage(gpu):
     same(room[:, :6], expected)
     # A point may be evaluated again for each triangle that uses it.
     assert all(2 * (4 * 4 + 41 * 41) <= each <= 3 * cells for each in room[:2, 6]) and room[2, 6] == 0
+
+
+# Many kinds of value go through all four stages, in perspective, and across the near plane.
+_FIELDS = "{ vec4 row[9]; mat3 turn; flat uvec2 bits; float weight; }"
+_WIDE = {
+    "vert": f"""
+        layout(location = 0) in vec4 place; layout(location = 0) out Wide {_FIELDS} made;
+        void main() {{
+            gl_Position = at(place.xy, place.z) * place.w;
+            for (int each = 0; each < 9; each++) made.row[each] = sin(place + each) / 4;
+            made.turn = outerProduct(place.xyz / 64, vec3(1, 0.5, 0.25)); made.weight = place.w;
+            made.bits = uvec2(gl_VertexIndex / 3, ~0);
+        }}""",
+    "tesc": f"""
+        layout(vertices = 3) out;
+        layout(location = 0) in Wide {_FIELDS} taken[]; layout(location = 0) out Wide {_FIELDS} made[];
+        #define OWN gl_InvocationID
+        void main() {{
+            gl_out[OWN].gl_Position = gl_in[OWN].gl_Position; gl_TessLevelOuter[OWN] = gl_TessLevelInner[0] = 1;
+            for (int each = 0; each < 9; each++) made[OWN].row[each] = taken[OWN].row[(each + numbers.x) % 9];
+            made[OWN].turn = transpose(taken[OWN].turn); made[OWN].bits = taken[0].bits;
+            made[OWN].weight = taken[OWN].weight;
+        }}""",
+    "tese": f"""
+        layout(triangles) in;
+        layout(location = 0) in Wide {_FIELDS} taken[]; layout(location = 0) out Wide {_FIELDS} made;
+        void main() {{
+            int own = int(gl_TessCoord.y + 2 * gl_TessCoord.z);
+            gl_Position = gl_in[own].gl_Position;
+            made.row = taken[own].row; made.turn = taken[own].turn; made.bits = taken[own].bits;
+            made.weight = taken[own].weight;
+        }}""",
+    "geom": f"""
+        layout(triangles) in; layout(triangle_strip, max_vertices = 3) out;
+        layout(location = 0) in Wide {_FIELDS} taken[]; layout(location = 0) out Wide {_FIELDS} made;
+        out float gl_CullDistance[1];
+        void main() {{
+            for (int own = 0; own < 3; own++) {{
+                gl_Position = gl_in[own].gl_Position;
+                gl_CullDistance[0] = 47 - 32 * (gl_Position.x / gl_Position.w + 1);
+                made.row = taken[own].row; made.turn = taken[own].turn; made.bits = taken[own].bits;
+                made.weight = taken[own].weight;
+                EmitVertex();
+            }}
+        }}""",
+    "frag": f"""
+        layout(location = 0) in Wide {_FIELDS} taken; layout(location = 0) out vec4 color;
+        void main() {{
+            vec4 sum = vec4(taken.turn * vec3(1, -1, 0.5), taken.weight);
+            for (int each = 0; each < 9; each++) sum += taken.row[each] / (1 + each);
+            color = vec4(sum.xy + sum.zw, taken.bits.x + ~taken.bits.y, 1);
+        }}""",
+}
+
+
+@scene
+def a_wide_interface_goes_through_every_stage(gpu):
+    sheet, corners = Sheet(gpu), [(0, 0, -0.25, 1), (16, 0, 0.25, 2), (0, 8, -0.25, 4)]
+    rows = vertices(
+        *(np.add(each, (at % 8 * 7, at // 8 * 7, 0.5 * (at % 3 > 0), 0)) for at in range(64) for each in corners)
+    )
+    shaders = {suffix: shader(text) for suffix, text in _WIDE.items()}
+    with sheet.drawing():
+        sheet.draw(
+            sheet.pipeline(shaders, "PATCH_LIST", pTessellationState={"patchControlPoints": 3}), rows, numbers=[4]
+        )
+    return sheet.read()

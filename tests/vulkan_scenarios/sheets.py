@@ -14,10 +14,15 @@ from tests.vulkan_scenarios.common import attachment, rendering, zeros
 
 FLOATS, DEPTH, SIDE = "R32G32B32A32_SFLOAT", "D32_SFLOAT", 64
 WHOLE = (0, 0), (SIDE, SIDE)
-scene = partial(scenario, tolerance=0.004, is_of_stages=True)
+scene = partial(scenario, tolerance=0.004)
 # Each has a scissor that cuts it, and depths of its own. One is upside down.
 VIEWPORTS = {
-    "pViewports": [(0, 0, 64, 64, 0, 1), (32, 0, 32, 32, 1, 0.5), (0, 64, 64, -64, 0.25, 0.5), (16, 32, 64, 64, 0, 0.25)],
+    "pViewports": [
+        (0, 0, 64, 64, 0, 1),
+        (32, 0, 32, 32, 1, 0.5),
+        (0, 64, 64, -64, 0.25, 0.5),
+        (16, 32, 64, 64, 0, 0.25),
+    ],
     "pScissors": [((0, 0), (21, 40)), ((35, 1), (27, 25)), ((3, 36), (30, 27)), ((24, 34), (37, 29))],
 }
 _PRELUDE = """
@@ -103,7 +108,9 @@ class Sheet:
             self.commands.CmdBindDescriptorSets("GRAPHICS", self.layout, 0, [self.set], [])
             yield self.commands
 
-    def bind(self, pipeline, rows=None, indices=None, *, origin=(0, 0), stride=(0, 0), numbers=(), scale=(1, 1), clip_x=99):
+    def bind(
+        self, pipeline, rows=None, indices=None, *, origin=(0, 0), stride=(0, 0), numbers=(), scale=(1, 1), clip_x=99
+    ):
         commands, whole = self.commands, np.int32([*numbers, 0, 0, 0, 0][:4]).view(np.float32)
         commands.CmdBindPipeline("GRAPHICS", pipeline)
         constants = np.concatenate([np.float32([*origin, *stride]), whole, np.float32([*scale, clip_x])])

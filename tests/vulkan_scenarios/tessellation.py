@@ -69,7 +69,9 @@ def surfaces_are_covered_once(gpu):
     sheet, patches = Sheet(gpu), patch_grid(some_levels(7, 12), (8, 4), 7, (9, 0))
     with sheet.drawing():
         for row, (domain, spacing) in enumerate(itertools.product(DOMAINS[:2], SPACINGS)):
-            sheet.draw(patch_pipeline(sheet, domain, spacing), patches, origin=(0, 10 * row), stride=(1, 5), instances=2)
+            sheet.draw(
+                patch_pipeline(sheet, domain, spacing), patches, origin=(0, 10 * row), stride=(1, 5), instances=2
+            )
     found = sheet.read()
     same(np.unique(found[..., 3], return_counts=True)[1][1:], [3 * 2 * 5 * (16 + 32)])
     return found
@@ -91,13 +93,15 @@ def isolines_have_each_spacing(gpu):
 @scene
 def points_are_where_the_levels_put_them(gpu):
     """Where fractional levels put points is open, but not how many there are, nor their sum, which one pixel takes."""
-    sheet, whole = Sheet(gpu, 1), np.array([[2, 4, 6, 8, 6, 4], [4, 2, 2, 6, 4, 8], [6, 6, 2, 4, 2, 2]])
+    sheet, whole = Sheet(gpu), np.array([[2, 4, 6, 8, 6, 4], [4, 2, 2, 6, 4, 8], [6, 6, 2, 4, 2, 2]])
     with sheet.drawing():
         for row, (domain, spacing) in enumerate(zip(DOMAINS * 2, SPACINGS + SPACINGS[2:] + SPACINGS[:2], strict=True)):
             pipeline = patch_pipeline(sheet, domain, spacing, "point_mode", fade=1)
             levels = whole - {"equal": [0.5, 1, 0, 1.5, 1.25, 0.75], "fractional_odd": 1}.get(spacing, 0)
             levels[2, 4:] += 2 * (spacing == "fractional_odd")
-            sheet.draw(pipeline, patch_grid(levels, (17.03, 9.03), 3, (19, 0)), origin=(0.26, 0.26 + 10.5 * row // 1))
+            sheet.draw(
+                pipeline, patch_grid(levels, (17.03, 9.03), 3, (19, 0)), origin=(0.26, 0.26 + 10 * row + row // 2)
+            )
             counted = np.delete(some_levels(11, 9, row), 1, 0)
             counted[3:, 4:] += 1
             sheet.draw(pipeline, patch_grid(counted, (0, 0), 2, (2, 2)), origin=(59.5, 0.5 + 10 * row))
@@ -109,8 +113,12 @@ def winding_follows_the_shader_and_the_origin(gpu):
     sheet, cases = Sheet(gpu), list(itertools.product(DOMAINS[:2], ("cw", "ccw"), ("UPPER_LEFT", "LOWER_LEFT")))
     pair = np.concatenate([patch((x, 0), (width, 6), [2, 3, 4, 5], [4, 3]) for x, width in ((0, 12), (26, -12))])
     with sheet.drawing():
-        for (row, (domain, mode, origin)), (column, cull) in itertools.product(enumerate(cases), enumerate(("BACK", "FRONT"))):
-            pipeline = patch_pipeline(sheet, domain, "equal", mode, origin=origin, pRasterizationState={"cullMode": cull})
+        for (row, (domain, mode, origin)), (column, cull) in itertools.product(
+            enumerate(cases), enumerate(("BACK", "FRONT"))
+        ):
+            pipeline = patch_pipeline(
+                sheet, domain, "equal", mode, origin=origin, pRasterizationState={"cullMode": cull}
+            )
             sheet.draw(pipeline, pair, origin=(32 * column, 8 * row))
     found = sheet.read()
     is_front = [(mode == "ccw") == (origin == "UPPER_LEFT") for _, mode, origin in cases]
@@ -194,7 +202,9 @@ def routed(gpu, patches_in_a_draw):
     sheet = Sheet(gpu, 2)
     more = {"tese": shader(_EVALUATION, "ARB_shader_viewport_layer_array", MODES="quads", ROUTED=1)}
     more["frag"] = fragment(built_ins=True)
-    rows = [patch((2 * at, 4 * (at % 3)), (30, 22), [3] * 4, [2, 5], at, at / 16, divmod(at % 8, 4)) for at in range(16)]
+    rows = [
+        patch((2 * at, 4 * (at % 3)), (30, 22), [3] * 4, [2, 5], at, at / 16, divmod(at % 8, 4)) for at in range(16)
+    ]
     with sheet.drawing():
         pipeline = patch_pipeline(sheet, "quads", more=more, pViewportState=VIEWPORTS, fade=0)
         for each in np.reshape(rows, (-1, 4 * patches_in_a_draw, 8)):
