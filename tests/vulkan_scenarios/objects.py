@@ -50,7 +50,8 @@ def every_command_of_the_versions_and_the_extensions_exists(gpu):
     ]
     direct = Gpu(loader=driver_itself(), extensions=" ".join(name[3:] for name in known))
     assert sum(len(registry().required(each, "command")) for each in VERSIONS) == 215 and len(direct.extensions) > 60
-    assert missing_commands(direct, [*VERSIONS, *direct.extensions]) == []
+    missing = missing_commands(direct, [*VERSIONS, *direct.extensions])
+    assert missing == [], missing
     assert (
         direct.loader.EnumerateInstanceVersion() >= VULKAN_1_3
         and direct.loader.EnumerateInstanceLayerProperties() == []
@@ -58,7 +59,7 @@ def every_command_of_the_versions_and_the_extensions_exists(gpu):
     assert direct.physical.EnumerateDeviceLayerProperties() == []
     assert result_of(direct.loader.EnumerateInstanceExtensionProperties, "VK_LAYER_none") == "ERROR_LAYER_NOT_PRESENT"
     assert not any(
-        map(direct.device.find, ["vkCreateSwapchainKHR", "vkCreateDevice", "vkCmdDrawMeshTasksEXT", "vkNothing"])
+        map(direct.device.find, ["vkCreateSwapchainKHR", "vkCreateDevice", "vkCmdDrawMeshTasksNV", "vkNothing"])
     )
     direct.close()
 
