@@ -24,7 +24,8 @@ _TASK = """
         }
         payload.sums[69 - lane] = sums[lane];
         if (lane == 69) {
-            payload.corner = vec2(GROUP % 8 * 4, GROUP % 7 * 6); payload.mark = GROUP + 50 * gl_DrawID + uint(8 * marks.x);
+            payload.corner = vec2(GROUP % 8 * 4, GROUP % 7 * 6);
+            payload.mark = GROUP + 50 * gl_DrawID + uint(8 * marks.x);
         }
         EmitMeshTasksEXT((GROUP + 1) % 4, numbers.z, numbers.w);
     }"""

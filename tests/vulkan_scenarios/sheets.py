@@ -14,7 +14,7 @@ from tests.vulkan_scenarios.common import attachment, rendering, zeros
 
 FLOATS, DEPTH, SIDE = "R32G32B32A32_SFLOAT", "D32_SFLOAT", 64
 WHOLE = (0, 0), (SIDE, SIDE)
-scene = partial(scenario, tolerance=0.004, is_of_stages=True)
+scene = partial(scenario, tolerance=0.004)
 # Each has a scissor that cuts it, and depths of its own. One is upside down.
 VIEWPORTS = {
     "pViewports": [

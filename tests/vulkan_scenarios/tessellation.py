@@ -93,13 +93,15 @@ def isolines_have_each_spacing(gpu):
 @scene
 def points_are_where_the_levels_put_them(gpu):
     """Where fractional levels put points is open, but not how many there are, nor their sum, which one pixel takes."""
-    sheet, whole = Sheet(gpu, 1), np.array([[2, 4, 6, 8, 6, 4], [4, 2, 2, 6, 4, 8], [6, 6, 2, 4, 2, 2]])
+    sheet, whole = Sheet(gpu), np.array([[2, 4, 6, 8, 6, 4], [4, 2, 2, 6, 4, 8], [6, 6, 2, 4, 2, 2]])
     with sheet.drawing():
         for row, (domain, spacing) in enumerate(zip(DOMAINS * 2, SPACINGS + SPACINGS[2:] + SPACINGS[:2], strict=True)):
             pipeline = patch_pipeline(sheet, domain, spacing, "point_mode", fade=1)
             levels = whole - {"equal": [0.5, 1, 0, 1.5, 1.25, 0.75], "fractional_odd": 1}.get(spacing, 0)
             levels[2, 4:] += 2 * (spacing == "fractional_odd")
-            sheet.draw(pipeline, patch_grid(levels, (17.03, 9.03), 3, (19, 0)), origin=(0.26, 0.26 + 10.5 * row // 1))
+            sheet.draw(
+                pipeline, patch_grid(levels, (17.03, 9.03), 3, (19, 0)), origin=(0.26, 0.26 + 10 * row + row // 2)
+            )
             counted = np.delete(some_levels(11, 9, row), 1, 0)
             counted[3:, 4:] += 1
             sheet.draw(pipeline, patch_grid(counted, (0, 0), 2, (2, 2)), origin=(59.5, 0.5 + 10 * row))
