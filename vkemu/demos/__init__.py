@@ -15,6 +15,8 @@ DEMOS = {
     "city": "a GPU-driven city: compute culling, one indirect count draw, and a thousand bindless materials",
     "particles": "a spiral galaxy, whose stars a compute shader moves",
     "streaming": "an orbit of a planet whose textures take three times the GPU's memory",
+    "terrain": "mountains and a lake, tessellated more finely the nearer they are",
+    "meshlets": "mosaic shells whose tiles are meshlets, culled by a task shader and drawn by a mesh shader",
     "cornell": "a path-traced Cornell box with glass and a mirror, which gets cleaner with each frame",
     "sundial": "a rasterised scene whose soft shadows come from ray queries",
 }

@@ -19,7 +19,7 @@ from vkemu.tools.labs.findings import Findings, Published
 AREAS = {
     "Synchronisation": "barriers submission layouts tiler-overlap async-compute frames-in-flight preemption",
     "Bandwidth": "load-store subpasses msaa compression early-z",
-    "Moving a cost": "bindless gpu-driven shader-cache",
+    "Moving a cost": "bindless gpu-driven mesh-shading shader-cache",
     "Memory": "transfers copy-overlap oversubscription",
     "Shader core": "coalescing transpose matmul occupancy divergence ray-coherence",
 }
