@@ -3,7 +3,7 @@
 One ball of 25,088 triangles is drawn in many ways. An indexed draw finds repeated vertices as it goes, so it depends on
 the order of its indices. A meshlet's reuse is fixed when it is cut, and it shades its border again. The second table
 adds outputs or payload, which a mesh workgroup holds in its core's memory until it ends; there the GPU is cut to one
-core, with 32 KiB. The third culls meshlets in a task shader, or triangles in the mesh shader.
+core, with 64 KiB. The third culls meshlets in a task shader, or triangles in the mesh shader.
 
 Try: does culling still pay if set-up is quick? Add `--set geometry.primitives_per_cycle=16`.
 """
@@ -22,7 +22,7 @@ from vkemu.rhi.transforms import Array, normalised
 from vkemu.tools.labs import Bench, Findings, Table, change
 
 GPUS = ("desktop", "mobile")
-SIDE, PIXELS = 112, 128  # Of the ball's grid of cells, and of the picture.
+SIDE, PIXELS = 112, 64  # Of the ball's grid of cells, and of the picture.
 VRAM = vk.MemoryProperty.DEVICE_LOCAL | vk.MemoryProperty.HOST_VISIBLE | vk.MemoryProperty.HOST_COHERENT
 
 
@@ -72,7 +72,7 @@ def cut(rows: int, columns: int) -> tuple[NDArray[Any], NDArray[Any]]:
 def bounds(points: Array, triangles: NDArray[Any]) -> Array:
     """For each meshlet's points: a sphere round them, and a cone round its triangles' normals."""
     centres, (a, b, c) = points.mean(axis=1), (points[:, corner] for corner in triangles.T)
-    normals = normalised(np.cross(b - a, c - a))
+    normals = normalised(np.cross(c - a, b - a))
     axes = normalised(normals.sum(axis=1))
     cosines = np.einsum("mti,mi->mt", normals, axes).min(axis=1)
     radii = np.linalg.norm(points - centres[:, None], axis=-1).max(axis=1)
@@ -128,7 +128,7 @@ def run(bench: Bench) -> Findings:
             exported, parameters = found["geometry.vertices_exported"], found["tile.parameter_bytes"] >> 10
             reuse.add(gpu, name, found["cycles"], shaded, exported, parameters)
         for name in INDEXED, WIDE_INDEXED, MESHLETS, WIDE_MESHLETS, TASK, HEAVY_TASK:
-            found = trial(bench, gpu, name, "front half", **{"core.count": 1, "core.shared_bytes": 32768})
+            found = trial(bench, gpu, name, "front half", **{"core.count": 1, "core.shared_bytes": 65536})
             waves, waiting = (found[each] / found["cycles"] for each in ("scheduler.resident_waves", "pushback.wave_slots"))
             room.add(gpu, name, found["cycles"], round(waves, 1), round(100 * waiting))
         for view in VIEWS:

@@ -16,6 +16,8 @@ taskPayloadSharedEXT uint survivors[PAYLOAD];
 shared vec2 places[VERTICES];
 #endif
 
+#define WRITE(each) colors[vertex][each] = paint(point);
+
 void main() {
     uint meshlet = gl_WorkGroupID.x;
 #ifdef PAYLOAD
@@ -26,9 +28,7 @@ void main() {
         uint start = 3 * vertices[meshlet * VERTICES + vertex];
         vec3 point = vec3(points[start], points[start + 1], points[start + 2]);
         gl_MeshVerticesEXT[vertex].gl_Position = project(point);
-        for (int each = 0; each < OUTPUTS; each++) {
-            colors[vertex][each] = paint(point);
-        }
+        EACH_OUTPUT(WRITE)
 #ifdef CULLS
         places[vertex] = project(point).xy;
 #endif

@@ -1,4 +1,4 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#define OUTPUTS 16
+#define WIDE
 #include "fragment.glsl"
