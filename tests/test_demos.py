@@ -7,7 +7,8 @@ import vkemu as vk
 from scripts import build_gallery
 from tests.studio import PROFILES
 from vkemu import demos, rhi
-from vkemu.demos import city, deferred, particles
+from vkemu.demos import city, deferred, meshlets, particles, terrain
+from vkemu.shaders import spirv
 
 SIZE = 80, 48
 
@@ -26,7 +27,15 @@ def test_a_demo_is_valid_moves_and_is_the_same_on_every_profile(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "gpu"), [("bloom", "legacy"), ("city", "desktop"), ("deferred", "mobile"), ("particles", "legacy")]
+    ("name", "gpu"),
+    [
+        ("bloom", "legacy"),
+        ("city", "desktop"),
+        ("deferred", "mobile"),
+        ("particles", "legacy"),
+        ("terrain", "mobile"),
+        ("meshlets", "desktop"),
+    ],
 )
 def test_its_barriers_hold_in_timed_mode(name, gpu, caplog):
     assert np.array_equal(two_frames(name, gpu, timed=True)[0], two_frames(name, gpu)[0])
@@ -97,7 +106,38 @@ def test_the_planet_is_paged_through_a_small_vram_unchanged():
     assert np.array_equal(roomy, tight) and min(counters["paging.bytes_in"], counters["paging.bytes_out"]) > 1 << 20
 
 
-@pytest.mark.parametrize(("name", "yaw", "zoom"), [("streaming", 3, 1), ("streaming", 0, 99), ("city", 0, 0.01)])
+def test_the_terrain_has_no_cracks_and_drops_the_patches_out_of_view(renderer, monkeypatch):
+    """From above, the land fills the picture. So what is drawn behind it can show only through a hole."""
+    pictures = []
+    for backdrop in ("terrain/sky.frag", "city/sky.frag"):
+        monkeypatch.setattr(terrain, "spirv", lambda name, sky=backdrop: spirv(sky if "sky" in name else name))
+        demo = demos.create("terrain", renderer, (200, 256))
+        level = demo.render(0).read()
+        demo.camera.orbit(0.4, 0.6)
+        pictures.append((level, demo.render(7).read()))
+    (level, above), (other_level, other_above) = pictures
+    assert np.array_equal(above, other_above) and not np.array_equal(level, other_level)
+    counters = renderer.device.counters()
+    assert counters["tessellation.patches_discarded"] > 0.8 * counters["tessellation.patches"]
+
+
+def test_the_task_shader_culls_meshlets_but_no_pixel(monkeypatch):
+    picture, counters = two_frames("meshlets", "desktop")
+    cut = meshlets.cut
+
+    def with_huge_spheres(points):
+        vertices, bounds = cut(points)
+        return vertices, bounds + (0, 0, 0, 99, 0, 0, 0, 0)
+
+    monkeypatch.setattr(meshlets, "cut", with_huge_spheres)
+    unculled, all_counters = two_frames("meshlets", "desktop")
+    assert all_counters["mesh.workgroups"] == 2 * meshlets.SHELLS * meshlets.ALONG * meshlets.AROUND
+    assert np.array_equal(picture, unculled) and counters["mesh.workgroups"] < 0.75 * all_counters["mesh.workgroups"]
+
+
+@pytest.mark.parametrize(
+    ("name", "yaw", "zoom"), [("streaming", 3, 1), ("streaming", 0, 99), ("city", 0, 0.01), ("terrain", 1.5, 2)]
+)
 def test_the_mouse_cannot_lose_the_scene(renderer, name, yaw, zoom):
     """Inside the planet, or beyond the haze, there is only a smooth gradient."""
     demo = demos.create(name, renderer, SIZE)

@@ -5,7 +5,8 @@ the order of its indices. A meshlet's reuse is fixed when it is cut, and it shad
 adds outputs or payload, which a mesh workgroup holds in its core's memory until it ends; there the GPU is cut to one
 core, with 64 KiB. The third culls meshlets in a task shader, or triangles in the mesh shader.
 
-Try: does culling still pay if set-up is quick? Add `--set geometry.primitives_per_cycle=16`.
+Try: each stage that reads buffers must first wait for their descriptors, which are in the host's memory. How much of a
+task shader's gain does that hide? Add `--gpu desktop --set link.latency=100`.
 """
 
 from collections import Counter
@@ -118,7 +119,7 @@ def trial(bench: Bench, gpu: str, name: str, view: str = "whole ball", **default
 def run(bench: Bench) -> Findings:
     columns = ["cycles", "shaded a triangle", "vertices exported", "parameter KiB"]
     reuse = Table("Reuse, for the whole ball", ["gpu", "way"], columns)
-    room = Table("Room in one core", ["gpu", "way"], ["cycles", "resident waves", "% waiting for room"])
+    room = Table("Room in one core, for the front half", ["gpu", "way"], ["cycles", "resident waves", "% waiting for room"])
     columns = ["cycles", "mesh workgroups", "triangles to set-up", "vertices exported"]
     culling, conclusions = Table("Culling", ["view", "gpu", "way"], columns), []
     for gpu in bench.gpus:
@@ -127,7 +128,7 @@ def run(bench: Bench) -> Findings:
             shaded = round((found["geometry.vertices_shaded"] + found["mesh.vertices"]) / (2 * SIDE**2), 2)
             exported, parameters = found["geometry.vertices_exported"], found["tile.parameter_bytes"] >> 10
             reuse.add(gpu, name, found["cycles"], shaded, exported, parameters)
-        for name in INDEXED, WIDE_INDEXED, MESHLETS, WIDE_MESHLETS, TASK, HEAVY_TASK:
+        for name in INDEXED, WIDE_INDEXED, SIZES[0], MESHLETS, WIDE_MESHLETS, TASK, HEAVY_TASK:
             found = trial(bench, gpu, name, "front half", **{"core.count": 1, "core.shared_bytes": 65536})
             waves, waiting = (found[each] / found["cycles"] for each in ("scheduler.resident_waves", "pushback.wave_slots"))
             room.add(gpu, name, found["cycles"], round(waves, 1), round(100 * waiting))
@@ -136,4 +137,35 @@ def run(bench: Bench) -> Findings:
                 found = trial(bench, gpu, name, view)
                 counts = "cycles", "mesh.workgroups", "geometry.triangles", "geometry.vertices_exported"
                 culling.add(view, gpu, name, *(found[each] for each in counts))
+        conclusions += conclude(gpu, reuse, room, culling)
     return Findings([reuse, room, culling], conclusions)
+
+
+def conclude(gpu: str, reuse: Table, room: Table, culling: Table) -> list[str]:
+    def cycles(table: Table, way: str, other: str, *view: str) -> str:
+        return f"{change(table[*view, gpu, way]['cycles'], table[*view, gpu, other]['cycles'])} cycles"
+
+    shaded = {name: reuse[gpu, name]["shaded a triangle"] for name in (INDEXED, SHUFFLED, *SIZES)}
+    waves = {name: room[gpu, name]["resident waves"] for name in (MESHLETS, WIDE_MESHLETS, TASK, HEAVY_TASK)}
+    rivals = [(f"{name} on one core", room[gpu, name], room[gpu, INDEXED]) for name in (SIZES[0], MESHLETS)]
+    rivals += [("16 outputs on one core", room[gpu, WIDE_MESHLETS], room[gpu, WIDE_INDEXED])]
+    rivals += [("a task shader with nothing to cull", *(culling["front half", gpu, each] for each in (TASK, INDEXED)))]
+    losses = [
+        f"{name} ({change(ours['cycles'], indexed['cycles'])} cycles)"
+        for name, ours, indexed in rivals
+        if ours["cycles"] > 1.01 * indexed["cycles"]
+    ]
+    return [
+        f"On {gpu}, well-ordered indices shade {shaded[INDEXED]} vertices a triangle, and shuffled ones "
+        f"{shaded[SHUFFLED]}. Meshlets shade from {shaded[SIZES[0]]} for the smallest to {shaded[SIZES[-1]]} for the "
+        f"largest. Those of 98 take {cycles(reuse, MESHLETS, INDEXED)} against good indices, and "
+        f"{cycles(reuse, MESHLETS, SHUFFLED)} against shuffled ones.",
+        f"On one core of {gpu}, 16 outputs take the resident waves from {waves[MESHLETS]} to {waves[WIDE_MESHLETS]}, "
+        f"and cost {cycles(room, WIDE_MESHLETS, MESHLETS)}. A 16 KiB payload takes them from {waves[TASK]} to "
+        f"{waves[HEAVY_TASK]}, and costs {cycles(room, HEAVY_TASK, TASK)}.",
+        f"On {gpu}, against drawing every meshlet, a task shader takes {cycles(culling, TASK, MESHLETS, 'whole ball')} "
+        f"for the whole ball and {cycles(culling, TASK, MESHLETS, 'close-up')} close up. Culling in the mesh shader "
+        f"takes {cycles(culling, OWN_CULLING, MESHLETS, 'whole ball')} and "
+        f"{cycles(culling, OWN_CULLING, MESHLETS, 'close-up')}.",
+        f"On {gpu}, mesh shading loses to good indices with: {'; '.join(losses) or 'none of the cases compared'}.",
+    ]
