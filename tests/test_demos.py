@@ -121,18 +121,23 @@ def test_the_terrain_has_no_cracks_and_drops_the_patches_out_of_view(renderer, m
     assert counters["tessellation.patches_discarded"] > 0.8 * counters["tessellation.patches"]
 
 
-def test_the_task_shader_culls_meshlets_but_no_pixel(monkeypatch):
+def test_the_task_shader_culls_meshlets_but_no_pixel(renderer, monkeypatch):
+    demo = demos.create("meshlets", renderer, SIZE)
+    demo.camera.zoom(0.01)  # All are then in view, so only their cones can cull them.
+    demo.render(0)
+    facing, total = renderer.device.counters()["mesh.workgroups"], meshlets.SHELLS * meshlets.ALONG * meshlets.AROUND
     picture, counters = two_frames("meshlets", "desktop")
     cut = meshlets.cut
 
     def with_huge_spheres(points):
         vertices, bounds = cut(points)
-        return vertices, bounds + (0, 0, 0, 99, 0, 0, 0, 0)
+        bounds[:, 3] = 99
+        return vertices, bounds
 
     monkeypatch.setattr(meshlets, "cut", with_huge_spheres)
     unculled, all_counters = two_frames("meshlets", "desktop")
-    assert all_counters["mesh.workgroups"] == 2 * meshlets.SHELLS * meshlets.ALONG * meshlets.AROUND
-    assert np.array_equal(picture, unculled) and counters["mesh.workgroups"] < 0.75 * all_counters["mesh.workgroups"]
+    assert all_counters["mesh.workgroups"] == 2 * total and np.array_equal(picture, unculled)
+    assert counters["mesh.workgroups"] / 2 < 0.9 * facing < 0.8 * total
 
 
 @pytest.mark.parametrize(

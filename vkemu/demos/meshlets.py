@@ -19,7 +19,7 @@ CELLS = 7  # Along a meshlet's side.
 ALONG, AROUND = 32, 8  # The meshlets of a shell.
 # How fast each kind of shell widens, how thick its tube is, and how tall its spire.
 KINDS = [(0.135, 0.46, 0.0), (0.12, 0.8, 2.0), (0.065, 0.95, 4.2)]
-SHELLS = 11
+SHELLS = 10
 
 
 def shell(growth: float, thickness: float, spire: float) -> Array:
@@ -32,7 +32,7 @@ def shell(growth: float, thickness: float, spire: float) -> Array:
     ribs = 1 + 0.035 * np.abs(np.sin(np.pi * ALONG * along))
     tube = thickness * ribs * np.sqrt(1 - inside**2) * np.minimum(along * ALONG, 1)
     radius, height = scale * (1 + tube * np.cos(around)), scale * (tube * np.sin(around) - spire) + 0.65 * spire
-    return np.stack([radius * np.cos(angle), height, radius * np.sin(angle)], axis=-1) / (1.3 + 0.4 * spire)
+    return np.dstack([radius * np.cos(angle), height, radius * np.sin(angle)]) / (1.3 + 0.4 * spire)
 
 
 def cut(points: Array) -> tuple[Array, Array]:
@@ -61,20 +61,20 @@ def shells(time: float) -> Array:
         lean, turn, rise = random.uniform(-1, 1, 3)
         angle = 2 * np.pi * number / (SHELLS - 1) + 0.1 * time
         centre = 5.2 * np.sin(angle), 1.1 * np.sin(angle) - 3.0 * np.cos(angle) + 0.5 * rise, 4.8 * np.cos(angle) - 1
-        tumble = turn_about_y(1.2 * lean)[tip][:, tip] @ turn_about_y(3 * turn + 0.5 * time)
-        matrices.append(placed(centre, 1.35, 3 * turn) @ tumble)
+        tumble = turn_about_y(0.3 * lean - 0.9)[tip][:, tip] @ turn_about_y(3 * turn + 0.5 * time)
+        matrices.append(placed(centre, 1.35, turn) @ tumble)
     return np.array(matrices)
 
 
 class Demo:
     def __init__(self, renderer: rhi.Renderer, size: tuple[int, int]) -> None:
         self.size, self.camera = size, rhi.Camera((0, 0.6, 9), degrees=38, far=40)
-        vertices, bounds = (np.array(each, np.float32) for each in zip(*(cut(shell(*kind)) for kind in KINDS), strict=True))
+        vertices, bounds = zip(*(cut(shell(*kind)) for kind in KINDS), strict=True)
         self.uniforms = renderer.buffer(self._uniforms(0), label="scene")
         self.bindings = {
             0: self.uniforms,
-            1: renderer.buffer(bounds, label="bounds"),
-            2: renderer.buffer(np.ascontiguousarray(vertices), label="vertices"),
+            1: renderer.buffer(np.array(bounds, np.float32), label="bounds"),
+            2: renderer.buffer(np.array(vertices, np.float32), label="vertices"),
         }
 
         srgb, depth = vk.Format.R8G8B8A8_SRGB, vk.DepthTest(compare_op=vk.CompareOp.LESS_OR_EQUAL)

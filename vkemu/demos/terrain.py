@@ -6,8 +6,10 @@ jump. On the right, the triangles are drawn over the land as wires.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vkemu import api as vk
 from vkemu import rhi
@@ -73,26 +75,27 @@ class Demo:
         }
 
         srgb, depth = vk.Format.R8G8B8A8_SRGB, vk.DepthTest(compare_op=vk.CompareOp.LESS_OR_EQUAL)
-        stages = {
+        state: dict[str, Any] = {
             "vertex": spirv("terrain/corner.vert"),
             "tessellation_control": spirv("terrain/levels.tesc"),
             "tessellation_evaluation": spirv("terrain/displace.tese"),
+            "depth_test": depth,
+            "cull_mode": vk.CullMode.BACK,
         }
-        state = {"depth_test": depth, "cull_mode": vk.CullMode.BACK}
-        ground = renderer.program(**stages, fragment=spirv("terrain/ground.frag"), **state)
+        ground = renderer.program(fragment=spirv("terrain/ground.frag"), **state)
         wires = renderer.program(
-            **stages, fragment=spirv("terrain/wire.frag"), polygon_mode=vk.PolygonMode.LINE, blend=OVER, **state
+            fragment=spirv("terrain/wire.frag"), polygon_mode=vk.PolygonMode.LINE, blend=OVER, **state
         )
         sky = renderer.program(spirv("backdrop.vert"), spirv("terrain/sky.frag"), depth_test=depth)
 
         grid = renderer.mesh(patches(), label="patches")
         self.picture = renderer.target(size, format=srgb, depth=True, samples=4, transient=True, label="picture")
         self.scene = renderer.render_pass(self.picture)
-        self.scene.draw(ground, grid, bindings=bindings, push=np.float32([-1, SIGHT, 0]), label="ground")
+        self.scene.draw(ground, grid, bindings=bindings, push=std140((-1, SIGHT, 0)), label="ground")
         self.scene.draw(sky, count=3, bindings=bindings, label="sky")
-        self.scene.draw(wires, grid, bindings=bindings, push=np.float32([0.48, 11, 0.001]), label="wires")
+        self.scene.draw(wires, grid, bindings=bindings, push=std140((0.48, 11, 0.001)), label="wires")
 
-    def _uniforms(self, time: float) -> Array:
+    def _uniforms(self, time: float) -> NDArray[np.float32]:
         flown = np.array((0, 0, -(0.6 * time % PERIOD)))
         eye, centre = self.camera.eye + flown, self.camera.centre + flown
         column, row = (eye[::2] % PERIOD / PERIOD * len(self.land)).astype(int) % len(self.land)

@@ -1,4 +1,4 @@
-const uint SHELLS = 11, KINDS = 3, ALONG = 32, AROUND = 8;
+const uint SHELLS = 10, KINDS = 3, ALONG = 32, AROUND = 8;
 
 layout(std140, binding = 0) uniform Scene {
     mat4 camera;

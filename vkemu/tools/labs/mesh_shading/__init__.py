@@ -1,9 +1,10 @@
 """When do meshlets beat an indexed draw, and when do they lose?
 
 One ball of 25,088 triangles is drawn in many ways. An indexed draw finds repeated vertices as it goes, so it depends on
-the order of its indices. A meshlet's reuse is fixed when it is cut, and it shades its border again. The second table
-adds outputs or payload, which a mesh workgroup holds in its core's memory until it ends; there the GPU is cut to one
-core, with 64 KiB. The third culls meshlets in a task shader, or triangles in the mesh shader.
+the order of its indices. A meshlet's reuse is fixed when it is cut, and it shades its border again. With all cores
+at work, set-up or a tiler's parameter traffic hides that cost. So the second table has one core, with 64 KiB of memory,
+in which a mesh workgroup holds its outputs and its payload until it ends. The third culls meshlets in a task shader, or
+triangles in the mesh shader.
 
 Try: each stage that reads buffers must first wait for their descriptors, which are in the host's memory. How much of a
 task shader's gain does that hide? Add `--gpu desktop --set link.latency=100`.
@@ -91,7 +92,9 @@ def record(renderer: rhi.Renderer, target: rhi.Target, way: Way, view: str) -> r
         return frame
     packed = np.tile(triangles @ (1, 1 << 8, 1 << 16), len(tiles))
     arrays = np.float32(points), np.uint32(tiles), np.uint32(packed), np.float32(bounds(points[tiles], triangles))
-    buffers = [renderer.device.create_buffer(data=each, usage=vk.BufferUsage.STORAGE_BUFFER, memory=VRAM) for each in arrays]
+    buffers = [
+        renderer.device.create_buffer(data=each, usage=vk.BufferUsage.STORAGE_BUFFER, memory=VRAM) for each in arrays
+    ]
     groups = len(tiles) // 32 if "task" in shaders else len(tiles)
     frame.draw(program, groups=groups, bindings=dict(enumerate(buffers)), push=zoom)
     return frame
@@ -119,7 +122,9 @@ def trial(bench: Bench, gpu: str, name: str, view: str = "whole ball", **default
 def run(bench: Bench) -> Findings:
     columns = ["cycles", "shaded a triangle", "vertices exported", "parameter KiB"]
     reuse = Table("Reuse, for the whole ball", ["gpu", "way"], columns)
-    room = Table("Room in one core, for the front half", ["gpu", "way"], ["cycles", "resident waves", "% waiting for room"])
+    room = Table(
+        "Room in one core, for the front half", ["gpu", "way"], ["cycles", "resident waves", "% waiting for room"]
+    )
     columns = ["cycles", "mesh workgroups", "triangles to set-up", "vertices exported"]
     culling, conclusions = Table("Culling", ["view", "gpu", "way"], columns), []
     for gpu in bench.gpus:
@@ -130,7 +135,9 @@ def run(bench: Bench) -> Findings:
             reuse.add(gpu, name, found["cycles"], shaded, exported, parameters)
         for name in INDEXED, WIDE_INDEXED, SIZES[0], MESHLETS, WIDE_MESHLETS, TASK, HEAVY_TASK:
             found = trial(bench, gpu, name, "front half", **{"core.count": 1, "core.shared_bytes": 65536})
-            waves, waiting = (found[each] / found["cycles"] for each in ("scheduler.resident_waves", "pushback.wave_slots"))
+            waves, waiting = (
+                found[each] / found["cycles"] for each in ("scheduler.resident_waves", "pushback.wave_slots")
+            )
             room.add(gpu, name, found["cycles"], round(waves, 1), round(100 * waiting))
         for view in VIEWS:
             for name in INDEXED, MESHLETS, TASK, OWN_CULLING:
@@ -149,7 +156,8 @@ def conclude(gpu: str, reuse: Table, room: Table, culling: Table) -> list[str]:
     waves = {name: room[gpu, name]["resident waves"] for name in (MESHLETS, WIDE_MESHLETS, TASK, HEAVY_TASK)}
     rivals = [(f"{name} on one core", room[gpu, name], room[gpu, INDEXED]) for name in (SIZES[0], MESHLETS)]
     rivals += [("16 outputs on one core", room[gpu, WIDE_MESHLETS], room[gpu, WIDE_INDEXED])]
-    rivals += [("a task shader with nothing to cull", *(culling["front half", gpu, each] for each in (TASK, INDEXED)))]
+    idle, plain = (culling["front half", gpu, name] for name in (TASK, INDEXED))
+    rivals += [("a task shader with nothing to cull", idle, plain)]
     losses = [
         f"{name} ({change(ours['cycles'], indexed['cycles'])} cycles)"
         for name, ours, indexed in rivals
