@@ -32,7 +32,7 @@ def shell(growth: float, thickness: float, spire: float) -> Array:
     ribs = 1 + 0.035 * np.abs(np.sin(np.pi * ALONG * along))
     tube = thickness * ribs * np.sqrt(1 - inside**2) * np.minimum(along * ALONG, 1)
     radius, height = scale * (1 + tube * np.cos(around)), scale * (tube * np.sin(around) - spire) + 0.65 * spire
-    return np.dstack([radius * np.cos(angle), height, radius * np.sin(angle)]) / (1.3 + 0.4 * spire)
+    return np.asarray(np.dstack([radius * np.cos(angle), height, radius * np.sin(angle)]) / (1.3 + 0.4 * spire))
 
 
 def cut(points: Array) -> tuple[Array, Array]:
