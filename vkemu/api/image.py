@@ -165,7 +165,7 @@ class Image(Resource):
         lacks = {
             "in three dimensions": self._is_volume,
             "of several levels, layers or samples": max(self.mip_levels, self.array_layers, self.samples) > 1,
-            "as attachments": self.usage & ATTACHMENT_USAGES,
+            "as attachments": self.usage & (ATTACHMENT_USAGES | ImageUsage.FRAGMENT_SHADING_RATE_ATTACHMENT),
             f"of {brief(self.format)}": not format_features(self.format, self.tiling).image,
         }
         if lack := next((what for what, is_asked in lacks.items() if is_asked), None):
