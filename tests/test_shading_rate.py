@@ -10,7 +10,20 @@ import vkemu as vk
 from tests.coarse_reference import SHADER, SUPPORTED, Op, Reference, combined
 from tests.drawing import ADD, FLOATS
 from tests.labs import findings_of
-from tests.studio import HEIGHT, PROFILES, RECTANGLE, WHOLE, WIDTH, Layout, Load, Studio, attachment, open_studio, paint, painter
+from tests.studio import (
+    HEIGHT,
+    PROFILES,
+    RECTANGLE,
+    WHOLE,
+    WIDTH,
+    Layout,
+    Load,
+    Studio,
+    attachment,
+    open_studio,
+    paint,
+    painter,
+)
 from vkemu.api import capabilities
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.formats import TexelFormat
@@ -50,6 +63,10 @@ def rate_view(device, texels, usage=Usage.TRANSFER_DST, **masks):
         upload(commands, view := device.create_image_view(image), texels, **RATE_READ | masks)
     device.queue.submit(commands).wait()
     return view
+
+
+def rate_lines(studio):
+    return [each.detail for each in studio.device._driver.tracer.events if each.name == "rate"]
 
 
 def by_pixel(texels, side, size=(WIDTH, HEIGHT)):
@@ -186,8 +203,7 @@ def test_what_forces_single_pixels(glsl, body, state, rate, reason):
         with studio.drawing(framebuffer, pipeline, clear_values=[[-1] * 4]) as commands:
             paint(commands)
         assert_array_equal(studio.read(framebuffer.views[0]), rate)
-        lines = [each.detail for each in studio.device._driver.tracer.events if each.name == "rate"]
-        assert lines == [reason] * bool(reason)
+        assert rate_lines(studio) == [reason] * bool(reason)
 
 
 def test_an_exported_depth_serves_the_whole_fragment_and_is_tested_in_each_pixel(studio):
@@ -221,6 +237,10 @@ def test_each_layer_has_its_own_rates(studio):
         paint(commands, value=1)
         paint(commands, value=0)
     assert_array_equal(studio.read(framebuffer.views[0]), by_pixel(texels, 8))
+    assert (
+        rate_lines(studio)
+        == ["1x1 or 1x2 or 2x1 or 2x2 or 2x4 or 4x2 or 4x4 pixels, by the attachment for each 8x8"] * 2
+    )
 
 
 def test_no_rate_leaks_to_another_pipeline_command_buffer_or_subpass(studio):

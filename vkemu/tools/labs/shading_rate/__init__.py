@@ -20,7 +20,11 @@ WIDTH, HEIGHT, BLOCK, COSTLY = 384, 224, 8, 48
 Layout, Op, Usage = vk.ImageLayout, vk.FragmentShadingRateCombinerOp, vk.ImageUsage
 FORMAT = vk.Format.R8_UNORM
 # The waves that the shader adds up, and the columns and rows of the grid.
-SCENES = {"costly shader": (COSTLY, (1, 1)), "cheap shader": (1, (1, 1)), "tiny triangles": (COSTLY, (WIDTH // 2, HEIGHT // 2))}
+SCENES = {
+    "costly shader": (COSTLY, (1, 1)),
+    "cheap shader": (1, (1, 1)),
+    "tiny triangles": (COSTLY, (WIDTH // 2, HEIGHT // 2)),
+}
 Rates = NDArray[np.uint8]  # For each block: log2(width) << 2 | log2(height).
 
 
