@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vkemu.hw.inspection.events import FastItems
+from vkemu.hw.inspection.events import FastItems, record_amplification
 from vkemu.hw.memory.host import HostStruct
 from vkemu.hw.ports import unit
 from vkemu.hw.records.graphics import DRAW_STATES, Batch, Configuration
@@ -44,7 +44,7 @@ class BatchRunner:
         self._is_tiled, self._struct = profile.tiled, HostStruct(Batch)
         self.address, self.fields = self._struct.address, self._struct.fields
         self.parameters, self._grid, self._staging = (self.fields[name] for name in ("parameters", "grid", "staging"))
-        self._items = FastItems(trace, workers, self.fields)
+        self._items, self._is_between_rounds = FastItems(trace, workers, self.fields), False
         for switch in Configuration.FIELDS:
             self.fields["configuration"][switch] = getattr(profile, switch)
         self.fields["configuration"]["hidden_surface_removal"] &= profile.tiled
@@ -54,11 +54,16 @@ class BatchRunner:
         return bool(self._grid["group_count"])
 
     @property
+    def is_unfinished(self) -> bool:
+        """It must run again before the next packet. Another ring may come first."""
+        return self._is_between_rounds or self.is_in_dispatch
+
+    @property
     def has_staged_draws(self) -> bool:
         return bool(self._staging["count"])
 
     def run(self) -> None:
-        """The whole of a batch of draws, or as much of a dispatch as the workers are allowed."""
+        """A batch of draws, one round of the distributor, or as much of a dispatch as the workers are allowed."""
         if self._is_tiled and not self.is_in_dispatch:
             self._workers.prepare_tiler()
         for name, unit_name, items, command in self.phases():
@@ -82,25 +87,32 @@ class BatchRunner:
             yield Phase(name, f"run_{name}", groups - int(batch["next_item"]["value"]), int(self._grid["command"]))
             self._grid["group_count"] *= batch["next_item"]["value"] < groups
             return
-        staging, is_staged = self._staging, bool(self._staging["count"])
-        if is_staged:
+        if is_staged := bool(self._staging["state_count"]):
             yield from self._distribute()
+            if self._is_between_rounds:
+                return
         yield from self._draw_chunks()
         if is_staged:
-            for name in ("state_count", "first_stage_count", "ring_used", "next", "member", "part"):
-                staging[name] = 0
+            for name in ("state_count", "ring_used", "next", "member", "part"):
+                self._staging[name] = 0
         batch["draw_count"] *= bool(batch["binned_count"])
         batch["pass_is_open"], batch["is_closing"] = not batch["is_closing"], 0
 
     def _distribute(self) -> Iterator[Phase]:
-        """Draw what has been staged, but for its last chunks."""
-        batch, is_closing = self.fields, int(self.fields["is_closing"])
-        batch["is_closing"] = 0
-        if items := int(self._staging["first_stage_count"]):
+        """Cut what has been staged into chunks. If they are not the last, draw them."""
+        batch, staging = self.fields, self._staging
+        if items := int(staging["first_stage_count"]):
             yield self._phase("amplification", "run_first_stages", items)
-        while not self._has_faulted() and not unit("distribute")(self.address):
+            if self._trace.tracer and not self._has_faulted():
+                record_amplification(self._trace, batch)
+            staging["first_stage_count"] = 0
+        self._is_between_rounds = not (self._has_faulted() or unit("distribute")(self.address))
+        if self._is_between_rounds:
+            is_closing, batch["is_closing"] = int(batch["is_closing"]), 0
             yield from self._draw_chunks()
-        batch["is_closing"], self._staging["count"] = is_closing, 0
+            batch["is_closing"] = is_closing
+        else:
+            staging["count"] = 0
 
     def _draw_chunks(self) -> Iterator[Phase]:
         batch = self.fields

@@ -155,12 +155,12 @@ class RingContext:
     @property
     def is_in_packet(self) -> bool:
         """It has started one, and needs only time to finish it."""
-        return bool(self.processor["holding"] and not self.is_stalled) or self.batch.is_in_dispatch
+        return bool(self.processor["holding"] and not self.is_stalled) or self.batch.is_unfinished
 
     @property
     def has_finished_packet(self) -> bool:
         """The one that was fetched last."""
-        return not (self.processor["holding"] or self.batch.is_in_dispatch or self.has_faulted)
+        return not (self.processor["holding"] or self.batch.is_unfinished or self.has_faulted)
 
     @property
     def counters(self) -> NDArray[np.int64]:
@@ -201,7 +201,7 @@ class RingContext:
     def place(self) -> Preemption:
         """The coarsest kind of preemption that could leave the ring where it is now."""
         processor = self.processor
-        if self.batch.is_in_dispatch or (processor["holding"] and any(processor["progress"].tobytes())):
+        if self.batch.is_unfinished or (processor["holding"] and any(processor["progress"].tobytes())):
             return Preemption.WORKGROUP
         return Preemption.SUBMISSION if self.has_ended_submission else Preemption.DRAW
 
@@ -209,7 +209,7 @@ class RingContext:
         """Run packets up to the end of a batch, or to some other stop. No translation outlives a step."""
         stop = (
             Stop.BATCH
-            if self.batch.is_in_dispatch
+            if self.batch.is_unfinished
             else self.fetch(is_preemptible=is_preemptible, is_single=is_single, between=self.after_packet)
         )
         if stop is Stop.BATCH:
@@ -236,7 +236,7 @@ class RingContext:
     def end_step(self, stop: Stop) -> None:
         processor = self.processor
         is_in_buffer = processor["buffer_address"] < processor["buffer_end"] or processor["return_end"]
-        self._is_busy = bool(is_in_buffer or processor["holding"] or self.batch.is_in_dispatch)
+        self._is_busy = bool(is_in_buffer or processor["holding"] or self.batch.is_unfinished)
         self.has_ended_submission = stop is Stop.SIGNAL and bool(processor["packet"][_ENDS_OFFSET])
         self.submissions_ended += self.has_ended_submission
         self.is_stalled = stop is Stop.WAIT

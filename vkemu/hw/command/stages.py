@@ -28,9 +28,10 @@ _TASKS_IN_ITEM = 4
 @kernel
 def _is_legal(packet: SetStages, topology: int) -> bool:
     patches, most = packet.tessellation, packet.amplification
-    legal = (packet.mesh != 0) == (packet.vertex | packet.control | packet.geometry == 0)
+    legal = (packet.mesh != 0) == (packet.vertex == 0)
     legal &= (packet.control != 0) == (packet.evaluation != 0)
     if packet.mesh:
+        legal &= packet.control | packet.geometry == 0
         legal &= (most.vertices <= limits.MAX_MESH_VERTICES) & (most.primitives <= limits.MAX_MESH_PRIMITIVES)
         legal &= most.payload_bytes <= limits.MAX_TASK_PAYLOAD_BYTES
     else:

@@ -1,5 +1,6 @@
 """The trace's events for work items and waves."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from vkemu.hw.inspection.splicing import Native, Work, replaced, view
 from vkemu.hw.inspection.waves import SeenWave, WaveNumbers, WaveWatcher
 from vkemu.hw.records.common import Fault
+from vkemu.hw.records.stages import StageState
 from vkemu.hw.ring_trace import RingTrace
 from vkemu.hw.workers import Workers
 from vkemu.trace import Event, TraceDepth
@@ -40,14 +42,51 @@ def name_next_item(work: Work) -> ItemName | None:
         staging = work.batch["staging"]
         piece = staging["slices"][staging["first_stages"][number]]
         first, count = int(piece["first"]), int(piece["count"])
-        return ItemName("patches or tasks", f"{count} from {first} on", {"first": first, "count": count})
+        name = "tasks" if _stages_of(work.batch, piece)["packet"]["task"] else "patches"
+        return ItemName(name, f"{count} from {first} on", {"first": first, "count": count})
     number += int(work.batch["parameters"]["first_chunk"]) * (work.phase == "binning")
     chunk = work.batch["chunks"][number]
     if work.phase == "binning":
         count = int(chunk["header"]["primitive_count"])
         return ItemName("parameters", f"of chunk {number}: {count} primitives", {"chunk": number, "primitives": count})
-    count = int(chunk["slices"]["count"][: chunk["slice_count"]].sum())
-    return ItemName("chunk", f"{number}: {count} primitives", {"chunk": number, "primitives": count})
+    slices = chunk["slices"][: chunk["slice_count"]]
+    parts = Counter[str]()
+    for piece in slices if work.batch["staging"]["state_count"] else ():
+        parts[_parts_of(work.batch, piece)] += int(piece["count"])
+    parts = parts or Counter(primitives=int(slices["count"].sum()))
+    detail = ", ".join(f"{count} {name}" for name, count in parts.items())
+    return ItemName("chunk", f"{number}: {detail}", {"chunk": number, **_as_data(parts)})
+
+
+def _stages_of(batch: Any, piece: Any) -> Any:
+    """The `StageState` of a slice's draw, if it has one."""
+    address = int(batch["draws"][piece["draw"]]["pipeline"]["stages"])
+    return view(address, StageState)[0] if address else None
+
+
+def _parts_of(batch: Any, piece: Any) -> str:
+    """What a slice in a chunk counts."""
+    if (stages := _stages_of(batch, piece)) is None:
+        return "primitives"
+    packet = stages["packet"]
+    return "mesh workgroups" if packet["mesh"] else "geometry invocations" if packet["geometry"] else "primitives"
+
+
+def _as_data(counts: Counter[str]) -> dict[str, int]:
+    return {name.replace(" ", "_"): count for name, count in counts.items()}
+
+
+def record_amplification(trace: RingTrace, batch: Any) -> None:
+    """What the distributor finds in the ring, for each command whose control or task shaders have just run."""
+    staging, totals = batch["staging"], defaultdict[int, Counter[str]](Counter)
+    for piece in staging["slices"][staging["first_stages"][: staging["first_stage_count"]]]:
+        stages, count = _stages_of(batch, piece), int(piece["count"])
+        given, made = ("tasks", "mesh workgroups") if stages["packet"]["task"] else ("patches", "primitives")
+        asked = staging["ring"][piece["ring"] :: stages["ring_words"]][:count]
+        totals[int(batch["draws"][piece["draw"]]["draw"]["command"])].update({given: count, made: int(asked.sum())})
+    for command, counts in totals.items():
+        detail = " become ".join(f"{count} {name}" for name, count in counts.items())
+        trace.record("distributor", detail, command, data=_as_data(counts))
 
 
 def record_item(

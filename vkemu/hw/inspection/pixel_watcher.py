@@ -152,11 +152,12 @@ class PixelWatcher:
             before = int(header["primitive_count"])
             clipped = callable_at(address, 3)(worker, chunk, piece_address)
             after, instance = int(header["primitive_count"]), int(piece["instance"])
+            skip = piece["skip"] if self._work.draw["pipeline"]["stages"] else 0
             first = self._history.count_primitives(
                 self._place["ring"],
-                (int(draw["command"]), int(draw["draw_index"]), instance, int(piece["view_index"])),
+                (self._place["submission"], *draw[["command", "draw_index"]].item(), instance, int(piece["view_index"])),
                 int(piece["count"]),
-                is_first=not (piece["start"] or piece["first"]),
+                is_first=not (piece["start"] or piece["first"] or skip),
             )
             made = view(start + int(header["varyings"]) - after * Primitive.SIZE, Primitive, after - before)
             for index in np.flatnonzero(self._is_in(*(made["bounds"][side] for side in Rectangle.FIELDS))):

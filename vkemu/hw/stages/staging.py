@@ -2,7 +2,7 @@
 
 How much a patch or a task makes is known only once its shader has run. So the command processor *stages* such a draw,
 and all that follow it in the batch. The workers run the control and task shaders into a ring. The *distributor* then
-cuts what they asked for into chunks, as many times over as it takes.
+cuts what they asked for into chunks, in as many *rounds* as it takes. Another ring can come between two.
 """
 
 from vkemu.hw.command.draws import is_full, open_chunk, strip_primitives

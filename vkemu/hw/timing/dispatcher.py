@@ -65,6 +65,8 @@ def _fits(model: Model, core: Core, job: Job) -> bool:
         return False
     if job.actor.stage == Stages.PIXEL.value and core.regions >= model.regions_per_core:
         return False
+    if job.waves and core.launchers[1].group:  # The room that there seems to be has been promised.
+        return False
     return has_room(model, core, max(job.waves, 1), job.registers, job.shared_bytes)
 
 

@@ -76,10 +76,10 @@ class TimedRing:
         """Run packets up to the next that takes time, and see that one through."""
         context, stop, debug = self.context, Stop.BATCH, self.timeline.gpu.debug
         self.jobs = [each for each in self.jobs if not each.is_finished()]
-        self.is_settled, self.is_in_packet = False, context.batch.is_in_dispatch
+        self.is_settled, self.is_in_packet = False, context.batch.is_unfinished
         if len(self.jobs) >= _MOST_JOBS:
             yield self.jobs[0].is_finished
-        if not context.batch.is_in_dispatch:
+        if not context.batch.is_unfinished:
             if not context.batch.fields["pass_is_open"]:
                 self._begin_work()
             between = (lambda: debug.stand_still(context)) if debug.is_halted else None
