@@ -45,6 +45,7 @@ def busy_cycles(counts: Counter[str], gpu: Profile) -> dict[str, float]:
         "texture units": counts["texture.wave_samples"] * WAVE_LANES / (gpu.texture_rate * gpu.cores),
         "traversal units": total("ray", "box_nodes", "instances", "triangles", "boxes") / (gpu.ray_rate * gpu.cores),
         "vertex fetch": counts["geometry.vertices_shaded"] / gpu.vertex_rate,
+        "tessellator": counts["tessellation.points"] / gpu.tessellator_rate,
         "set-up": total("geometry", "points", "lines", "triangles") / gpu.set_up_rate,
         "rasteriser": total("raster", "pixels_covered", "hiz_blocks_rejected") / gpu.raster_rate,
         "blending": counts["backend.pixels_written"] / gpu.blend_rate,
