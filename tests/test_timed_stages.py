@@ -27,7 +27,7 @@ def counters_of_all(dots):
     return counted
 
 
-def cost(dots, *arguments, **options):
+def cost(dots, /, *arguments, **options):
     before = Counter(dots.device.counters())
     with dots.frame() as commands:
         dots.draw(commands, *arguments, **options)
