@@ -211,6 +211,18 @@ def test_the_packet_says_what_each_stage_makes(studio):
     assert (extras.primitive_outputs, extras.viewport, extras.cull, packet.vertex) == (4, 1, 1, 0)
 
 
+def test_a_mesh_shader_may_use_all_the_memory_that_the_limits_promise(studio):
+    limits = studio.device.limits
+    payload, most = limits["maxTaskPayloadSize"] // 4, limits["maxMeshOutputVertices"]
+    words = limits["maxMeshPayloadAndSharedMemorySize"] // 4 - payload
+    locations = limits["maxMeshOutputMemorySize"] // (16 * most) - 2  # Besides the position and the first.
+    declarations = f"{PAYLOAD % payload} shared float own[{words}]; layout(location = 1) out vec4 more[][{locations}];"
+    sizes = "max_vertices = 4, max_primitives = 2", f"max_vertices = {most}, max_primitives = {most}"
+    mesh = text("mesh", "own[i] = load[i]; barrier(); more[i][i] = vec4(own[3 - i]);", declarations, sizes)
+    packet = binding(studio, TASKS, with_payloads(payload, 1) | {"mesh": mesh})
+    assert (packet.amplification.vertices, packet.amplification.payload_bytes) == (most, 4 * payload)
+
+
 def test_the_two_packets_that_bind_shaders_replace_one_another(studio):
     plain, staged = made(studio, ["vertex"]), made(studio, GEOMETRY)
     steps = plain, staged, staged, plain, staged, made(studio, ["vertex"], CHOOSING)
@@ -304,7 +316,7 @@ def test_a_dynamic_topology_must_suit_the_geometry_shader_and_outlasts_a_mesh_pi
     steps = lambda commands: commands.set_primitive_topology(Shape.TRIANGLE_FAN), dynamic, mesh, dynamic
     found = [each.topology for each in recorded(studio, drawing(*steps), packets.SetRasterState)]
     assert found == [Topology.TRIANGLE_FAN, Topology.TRIANGLE_LIST, Topology.TRIANGLE_FAN]
-    with pytest.raises(vk.ValidationError, match="takes triangles, but .* makes triangles_adjacency"):
+    with pytest.raises(vk.ValidationError, match=r"takes triangles, but .* makes triangles_adjacency"):
         recorded(
             studio, drawing(lambda each: each.set_primitive_topology(Shape.TRIANGLE_STRIP_WITH_ADJACENCY), dynamic)
         )
