@@ -106,7 +106,11 @@ class Dots(Studio):
     def choose(self, commands, kind, level=1, dots=1, meshes=(1, 1), extra=(0, 0, 0)):
         if kind not in self._pipelines:
             topology = vk.PrimitiveTopology["PATCH_LIST" if kind in ("patches", "both") else "POINT_LIST"]
-            state = {"blend": ADD, "depth_test": vk.DepthTest(compare_op=vk.CompareOp.LESS_OR_EQUAL), "topology": topology}
+            state = {
+                "blend": ADD,
+                "depth_test": vk.DepthTest(compare_op=vk.CompareOp.LESS_OR_EQUAL),
+                "topology": topology,
+            }
             made = pipeline(self.device, KINDS[kind], self.sources, render_pass=self.target.render_pass, **state)
             layout = made.layout.set_layouts[0]
             self._pipelines[kind] = made, self.device.create_descriptor_set(layout, {0: self.zeros})

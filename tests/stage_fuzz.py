@@ -24,7 +24,6 @@ from vkemu.hw.spec.shader_stages import COUNTS_RECORD, FIRST_PRIMITIVE_RECORD, A
 from vkemu.hw.spec.stages import Stage
 from vkemu.hw.spec.state import BufferRange, Rectangle, Topology, ViewportTransform
 from vkemu.umd.compiler.assembly import assemble
-from vkemu.umd.stage_state import PACKET_FIELDS
 
 # User data: s0 and s1 are a wild record and slot, s2 is a level, and s3 to s5 are counts. v2 and v3 are in -2 to 2.
 _START = """
@@ -73,6 +72,7 @@ _BODIES = {
     + _stores("v7", Slot.VIEWPORT, "v0"),
     Stage.FRAGMENT: ".output 0 float\ninput v5, primitive_id\nexport v5, location0.x",
 }
+_FIELDS = {stage: stage.name.lower().removeprefix("tessellation_") for stage in _BODIES}
 _WIDEST = {"outputs": (1 << 32) - 1, "clip_distances": 8, "exports_point_size": 1, "exports_layer": 1}
 
 
@@ -107,10 +107,10 @@ class Fuzzer:
         pick = self.pick
         kinds = ["vertex", "vertex control evaluation", "vertex geometry", "vertex control evaluation geometry"]
         names = set(pick([*kinds, "mesh", "task mesh"]).split()) | {pick(["fragment"] * 3 + [""])}
-        names ^= {pick([*PACKET_FIELDS.values(), *[""] * 40])}
+        names ^= {pick([*_FIELDS.values(), *[""] * 40])}
         shaders = {
             field: self.code.device_address + pick(self.places[stage], [0, 4]) if field in names else 0
-            for stage, field in PACKET_FIELDS.items()
+            for stage, field in _FIELDS.items()
         }
         sizes = [pick([1, 3, 17, 32], [0, 33, 255]) for _ in range(2)]
         vertices, primitives = (pick([0, 1, 3, 32, 32, 256, 256], [257, 0xFFFF]) for _ in range(2))

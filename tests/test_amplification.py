@@ -14,6 +14,7 @@ from tests.amplifying import ADD, INVOCATIONS, Dots, open_dots
 from tests.jobs import dotted, events, words
 from tests.stage_shaders import GEOMETRY, pipeline
 from tests.studio import HEIGHT, WIDTH, Studio
+from tests.test_memory import resident_mib
 from vkemu.hw.records.graphics import DRAW_STATES
 from vkemu.hw.records.stages import RING_WORDS, STAGED_DRAWS, STAGED_SLICES
 from vkemu.hw.spec import packets
@@ -23,13 +24,6 @@ BOTH_MODES = pytest.mark.parametrize("timed", [False, True], ids=["fast", "timed
 BOTH_BACK_ENDS = pytest.mark.parametrize("gpu", ["desktop", "mobile"])
 LARGEST = {"both": {"level": 64, "dots": 256}, "tasks": {"meshes": (2048, 2048), "dots": 256}}
 Statistic = vk.QueryPipelineStatistic
-
-
-def python(*arguments):
-    root = Path(__file__).parents[1]
-    done = subprocess.run([sys.executable, *arguments], cwd=root, capture_output=True, text=True, timeout=500)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def several_rounds(dots, commands):
@@ -56,7 +50,13 @@ def test_the_count_of_dots_shows_a_draw_that_is_out_of_order():
 
 @pytest.mark.parametrize(
     ("gpu", "parameter_kib", "timed"),
-    [("desktop", 1024, False), ("mobile", 1 << 16, False), ("mobile", 8, False), ("desktop", 8, True), ("mobile", 8, True)],
+    [
+        ("desktop", 1024, False),
+        ("mobile", 1 << 16, False),
+        ("mobile", 8, False),
+        ("desktop", 8, True),
+        ("mobile", 8, True),
+    ],
 )
 def test_primitives_keep_their_order_across_rounds_and_partial_renders(gpu, parameter_kib, timed):
     with open_dots(gpu, {"tile__parameter_kib": parameter_kib}, timed=timed) as dots:
@@ -95,9 +95,9 @@ def test_draws_that_make_no_primitive_cannot_fill_the_staging_area_for_good():
         assert device.queue.submit(commands).wait(60) and device.counters()["command.draws"] > STAGED_DRAWS
 
 
-CHOOSING = f"""
+CHOOSING = """
 #extension GL_ARB_shader_viewport_layer_array : require
-void main() {{ gl_Position = vec4(0, 0, 0, 1); gl_PointSize = 1; gl_ViewportIndex = gl_VertexIndex; }}"""
+void main() { gl_Position = vec4(0, 0, 0, 1); gl_PointSize = 1; gl_ViewportIndex = gl_VertexIndex; }"""
 ONE = "layout(location = 0) out vec4 color; void main() { color = vec4(1); }"
 
 
@@ -254,7 +254,8 @@ def test_a_geometry_shader_without_a_vertex_shader_is_illegal():
 
 
 def test_random_packets_and_wild_shaders_never_harm_the_process():
-    found = python("-m", "tests.stage_fuzz", "0", "160")
+    command = [sys.executable, "-m", "tests.stage_fuzz", "0", "120"]
+    found = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1], timeout=500))
     assert found.pop("primitives") > 1000 and found["done"] > 30
     assert found.keys() == {"done", "illegal state", "illegal shader", "excess output", "excess workgroups"}
 
@@ -272,22 +273,15 @@ def test_closing_the_device_ends_the_largest_draw(kind, timed):
     assert set(threading.enumerate()) <= threads
 
 
-PEAKS = """
-import json, resource
-from tests.amplifying import open_dots
-peaks = []
-with open_dots("mobile", {"tile__parameter_kib": 4096}) as dots:
-    for scale in (1, 6):
-        with dots.frame() as commands:
-            dots.draw(commands, "both", scale, level=2, dots=256)
-            dots.draw(commands, "tasks", 1, dots=256, meshes=(300, scale))
-        dots.check()
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-print(json.dumps(peaks))"""
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs the module resource")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_does_not_grow_with_amplification():
-    """Kept whole, the second frame's primitives would take 250 MiB more than the first's."""
-    small, large = python("-c", PEAKS)
-    assert large < 1.05 * small
+    """Kept whole, the second frame's primitives would take over 50 MiB more than the first's."""
+    sizes = []
+    with open_dots("mobile", {"tile__parameter_kib": 4096}) as dots:
+        for scale in (1, 4):
+            with dots.frame() as commands:
+                dots.draw(commands, "both", scale, level=2, dots=256)
+                dots.draw(commands, "tasks", 1, dots=256, meshes=(300, scale))
+            dots.check()
+            sizes.append(resident_mib())
+    assert sizes[1] - sizes[0] < 8

@@ -64,9 +64,13 @@ def test_the_stages_have_fast_modes_events_repeat_exactly_and_account_for_every_
 
 
 def test_a_mesh_shaders_payload_and_outputs_limit_its_resident_waves():
-    """One core has 32 KiB. The workgroups have two waves each, and wait long for their memory."""
+    """One core has 64 KiB and 64 wave slots. The workgroups have two waves each, and wait long for their memory."""
     settings = {"core__count": 1, "core__shared_bytes": 1 << 16, "cache__scalar__latency": 3000}
-    for sizes, least_bytes in (({"most": 1}, 0), ({"most": 256}, 256 * 24), ({"most": 1, "payload_words": 4096}, 1 << 14)):
+    for sizes, least_bytes in (
+        ({"most": 1}, 0),
+        ({"most": 256}, 256 * 24),
+        ({"most": 1, "payload_words": 4096}, 1 << 14),
+    ):
         with open_dots(settings=settings, sizes=sizes, timed=True) as dots:
             counted = cost(dots, "tasks", 1, dots=0, meshes=(400, 1))
             resident = counted["scheduler.resident_waves"] / counted["cycles"]
@@ -89,7 +93,11 @@ def test_the_tessellators_rate_can_be_measured(rate):
 
 @pytest.mark.parametrize(
     ("gpu", "settings"),
-    [("desktop", {}), ("mobile", {}), ("mobile", {"core__simds": 1, "core__wave_slots": 64, "core__simd_registers": 4096})],
+    [
+        ("desktop", {}),
+        ("mobile", {}),
+        ("mobile", {"core__simds": 1, "core__wave_slots": 64, "core__simd_registers": 4096}),
+    ],
 )
 def test_workgroups_of_a_draw_and_of_a_dispatch_share_a_cores_memory(gpu, settings):
     settings = settings | {"core__count": 1, "core__shared_bytes": 1 << 16}
@@ -150,7 +158,9 @@ def test_each_stage_has_a_profile_and_a_wave_log():
             with dots.device.inspect(wave=vk.WaveChoice(stage)) as found:
                 counters_of_all(dots)
             log = [each.text for each in found.wave_log]
-            assert found.wave_log.stage == stage and log[-1] == "end" and ("barrier" in log) == (stage in KINDS["tasks"])
+            assert (
+                found.wave_log.stage == stage and log[-1] == "end" and ("barrier" in log) == (stage in KINDS["tasks"])
+            )
     profiles = {each.stage.name.lower(): each for each in found.shaders.values()}
     lanes = {"tessellation_control": 4, "geometry": 6 * INVOCATIONS, "task": 3 * 64, "mesh": 12 * 64}
     assert {name: profiles[name].lanes for name in lanes} == lanes

@@ -154,10 +154,11 @@ class PixelWatcher:
             before = int(header["primitive_count"])
             clipped = callable_at(address, 3)(worker, chunk, piece_address)
             after, instance = int(header["primitive_count"]), int(piece["instance"])
+            run = self._place["submission"], int(draw["command"]), int(draw["draw_index"])
             skip = piece["skip"] if self._work.draw["pipeline"]["stages"] else 0
             first = self._history.count_primitives(
                 self._place["ring"],
-                (self._place["submission"], *draw[["command", "draw_index"]].item(), instance, int(piece["view_index"])),
+                (*run, instance, int(piece["view_index"])),
                 int(piece["count"]),
                 is_first=not (piece["start"] or piece["first"] or skip),
             )
