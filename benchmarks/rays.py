@@ -52,9 +52,7 @@ def time_rays(renderer, folder):
     }
     expected = embree.run(origins, directions)
     *ours, theirs = seconds(*ways.values(), lambda: embree.run(origins, directions))
-    print(
-        f"Embree: {RAYS_ACROSS**2 / theirs / 1e6:.1f} million rays a second; {np.mean(expected >= 0):.0%} of them hit"
-    )
+    print(f"Embree: {RAYS_ACROSS**2 / theirs / 1e6:.1f} million rays a second; {np.mean(expected >= 0):.0%} hit")
     for (name, run), taken in zip(ways.items(), ours, strict=True):
         found.write(np.zeros_like(expected))
         run()

@@ -7,7 +7,7 @@ the hosts that can. Every host gets the same values.
 from collections.abc import Sequence
 
 from vkemu.hw.jit import loader
-from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value, join
+from vkemu.hw.jit.lanes import I32, I64, U32, Value, join
 from vkemu.hw.jit.routine import Routine, gather, load, scatter, store_some
 
 LINE_BYTES = 64
@@ -57,7 +57,9 @@ def gather_words(routine: Routine, base: Value, offsets: Value, mask: Value | No
         with ways[0]:
             lines = [part for start in _row_starts(base, offsets) for part in parts_of(load(start, U32, 16), width)]
             indices = places >> 2 | routine.constant([lane % width // _ROW * 16 for lane in range(offsets.width)], I32)
-            words = join([permute(lines[2 * at : 2 * at + 2], each) for at, each in enumerate(parts_of(indices, width))])
+            words = join(
+                [permute(lines[2 * at : 2 * at + 2], each) for at, each in enumerate(parts_of(indices, width))]
+            )
             result.set(words if mask is None else mask.select(words, 0))
         with ways[1]:
             result.set(gather(base, offsets, U32, mask))

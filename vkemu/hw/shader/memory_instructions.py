@@ -122,7 +122,11 @@ class MemoryInstructions:
 
     def load_record(self, instruction: Instruction, record: Value, slot: Value) -> list[Value]:
         records, offsets = self._core.records[instruction.immediate], _record_offsets(record, slot)
-        return [load(records + offsets, U32) if offsets.width == 1 else gather_words(self._routine, records, offsets, None, None)]
+        return [
+            load(records + offsets, U32)
+            if offsets.width == 1
+            else gather_words(self._routine, records, offsets, None, None)
+        ]
 
     def store_record(self, instruction: Instruction, record: Value, slot: Value, value: Value) -> None:
         offsets, value = _record_offsets(record, slot).spread(WAVE_LANES), value.spread(WAVE_LANES)
