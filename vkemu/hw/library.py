@@ -104,6 +104,7 @@ _INSPECTION_MODULES = {
 }
 UNITS |= {name: module for module, names in (_TIMED_MODULES | _INSPECTION_MODULES).items() for name in names.split()}
 _SHARED_ROUTINES = {"load_buffer": "shader.buffer_routines", "store_buffer": "shader.buffer_routines"}
+_SHARED_ROUTINES["find_equations"] = "raster.equations"
 _GENERATORS: dict[RoutineKind, tuple[str, type[Struct]]] = {
     RoutineKind.VERTEX_FETCH: ("geometry.vertex_fetch", VertexLayout),
     RoutineKind.VERTEX_EXPORT: ("geometry.vertex_export", ExportKey),

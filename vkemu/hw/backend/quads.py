@@ -22,13 +22,13 @@ def _lanes_of(quads: Value) -> Value:
     return spread * 15
 
 
-def _texel_index(x: Value, y: Value) -> Value:
+def texel_index(x: Value, y: Value) -> Value:
     index: Value = column_index(x & REGION_SIZE - 1) + row_index(y & REGION_SIZE - 1, REGION_SIZE)
     return index
 
 
 def texel_address(plane: Reference, size: int, sample: Value | int, x: Value, y: Value) -> Value:
-    address: Value = plane.texels.host + (_texel_index(x, y) + sample * REGION_PIXELS).to(I64) * size
+    address: Value = plane.texels.host + (texel_index(x, y) + sample * REGION_PIXELS).to(I64) * size
     return address
 
 
@@ -49,7 +49,7 @@ class Quads:
     def __init__(self, routine: Routine, worker: Reference, sample: Value) -> None:
         self._routine, self._spare = routine, worker.core.lane_data.host
         positions = worker.fragments.positions.vector(0, WAVE_QUADS).view(I32)
-        self._indices = _texel_index(positions, positions >> 16) + sample.to(I32) * REGION_PIXELS
+        self._indices = texel_index(positions, positions >> 16) + sample.to(I32) * REGION_PIXELS
         # Inside a large primitive, the quads follow one another in memory, and move as one vector.
         run = self._indices.lane(0) + routine.constant(range(0, WAVE_LANES, 4), I32)
         self._is_run = ~self._indices.differs(run).any()

@@ -8,6 +8,7 @@ from vkemu.hw.jit import loader
 from vkemu.hw.jit.lanes import I32, U32, Value
 from vkemu.hw.jit.routine import Reference
 from vkemu.hw.raster.scan import Scanner
+from vkemu.hw.raster.stamps import Stamp
 from vkemu.hw.records.draws import LateKey, ScanKey
 from vkemu.hw.records.inspection import LoggedSteps, Taps, Verdict
 from vkemu.hw.records.timing import Model
@@ -32,13 +33,13 @@ def _note(notes: Reference, tested: Value, passes: list[Value], results: list[Va
 class _NotingScanner(Scanner):
     """Notes the tests of `Taps.pixel`, in whichever lane has it."""
 
-    def _test(self, sample: int, covered: Value, x: Value, y: Value, first_x: Value, first_y: Value) -> Value:
-        taps = _taps(self.worker.port)
+    def _test(self, sample: int, covered: Value, stamp: Stamp) -> Value:
+        taps, x, y = _taps(self.worker.port), stamp.x, stamp.y
         is_wanted = x.equals(taps.pixel[0].view(I32)) & y.equals(taps.pixel[1].view(I32))
         self.witness = lambda tested, passes, results: _note(taps.notes[sample], tested & is_wanted, passes, results)
         if not any(size for _, size, _ in self.planes):
             self.witness(covered, [covered] * 3, [x & 0] * 2)
-        return super()._test(sample, covered, x, y, first_x, first_y)
+        return super()._test(sample, covered, stamp)
 
 
 class _LoggingTranslator(Translator):

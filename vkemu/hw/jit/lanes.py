@@ -210,6 +210,13 @@ class Value:
         """A vector of booleans as an integer, with lane 0 in bit 0."""
         return self.view(Kind(self.width))
 
+    def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
+        """All the lanes into one, by halves."""
+        if self.width == 1:
+            return self
+        halves = (range(first, first + self.width // 2) for first in (0, self.width // 2))
+        return combine(*(self.pick(half) if len(half) > 1 else self.lane(half[0]) for half in halves)).fold(combine)
+
     def any(self) -> Value:
         return self.bits().differs(0)
 

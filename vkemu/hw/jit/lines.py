@@ -1,7 +1,7 @@
 """Gathers and scatters of words, for the usual case that neighbouring lanes want neighbouring words.
 
-A host's gather takes about two cycles for each lane. Loading a line of words and permuting it is three times as fast, on
-the hosts that can. Every host gets the same values.
+A host's gather takes about two cycles for each lane. Loading a line of words and permuting it is three times as fast,
+on the hosts that can. Every host gets the same values.
 """
 
 from collections.abc import Sequence

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from vkemu.hw.jit.emitter import Block, Emitter
-from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U8, U16, U32, Kind, Operand, Value, constant, llvm_type
+from vkemu.hw.jit.lanes import BOOL, F32, F64, I32, I64, U8, U16, U32, Kind, Operand, Value, constant, llvm_type
 from vkemu.hw.jit.loader import ENTRY
 from vkemu.hw.spec.layout import Layout, Scalar, Struct
 
-_KINDS = {"B": U8, "H": U16, "I": U32, "i": I32, "q": I64, "f": F32}
+_KINDS = {"B": U8, "H": U16, "I": U32, "i": I32, "q": I64, "f": F32, "d": F64}
 
 
 def _pointer(address: Value) -> str:

@@ -1,18 +1,20 @@
 """Coverage, HiZ and early Z: `routine(worker, primitive, left, top, right, bottom, blocks)`.
 
-It takes a rectangle inside one region, and the mask of its blocks. Unless the rectangle is small, the
-coarse rasteriser and HiZ first rule some out. The rest are walked in halves, a pixel to a lane, and the
-quads that have a sample left are queued. Depth and stencil are written here, in primitive order.
+It takes a rectangle inside one region, and the mask of its blocks. A tiny one is a single stamp. Of a large one, the
+coarse rasteriser and HiZ first rule some blocks out. The rest are walked in halves, and the quads that have a sample
+left are queued. Depth and stencil are written here, in primitive order.
 """
 
 import operator
+from collections.abc import Sequence
 from functools import partial, reduce
+from typing import TypeAlias
 
-from vkemu.hw.backend.quads import texel_address
-from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, U64, Kind, Value, join
-from vkemu.hw.jit.routine import Reference, Routine, load, store
+from vkemu.hw.jit.lanes import BOOL, F32, I32, I64, U32, U64, Value, join
+from vkemu.hw.jit.routine import Reference, Routine
 from vkemu.hw.raster import depth
 from vkemu.hw.raster.blocks import blocks_hidden, blocks_reached
+from vkemu.hw.raster.stamps import HALF_HEIGHT, PIXELS, QUAD_SHIFTS, HalfBlock, Stamp, rows_of_quads
 from vkemu.hw.records.draws import DrawState, ScanKey
 from vkemu.hw.records.geometry import Primitive
 from vkemu.hw.records.graphics import Worker
@@ -20,16 +22,12 @@ from vkemu.hw.records.pixels import REGION_SIZE, TilePlane
 from vkemu.hw.spec.formats import LAYOUTS
 from vkemu.hw.spec.limits import SUBPIXEL_BITS, WAVE_LANES, WAVE_QUADS
 from vkemu.hw.spec.primitives import SAMPLE_PLACES
-from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
+from vkemu.hw.spec.tiling import TILE_SIZE
 
-_HALF_HEIGHT = TILE_SIZE // 2
-# The pixels of half a block, in the order that they have in memory.
-_PIXELS = sorted(
-    ((x, y) for x in range(TILE_SIZE) for y in range(_HALF_HEIGHT)),
-    key=lambda pixel: column_index(pixel[0]) + row_index(pixel[1], TILE_SIZE),
-)
+Masks: TypeAlias = dict[int, Value]  # For each sample, a bit for each lane.
+
 _LANES_BEFORE = [  # By axis, for each place.
-    [sum(1 << lane for lane, pixel in enumerate(_PIXELS) if pixel[axis] < place) for place in range(TILE_SIZE + 1)]
+    [sum(1 << lane for lane, pixel in enumerate(PIXELS) if pixel[axis] < place) for place in range(TILE_SIZE + 1)]
     for axis in (0, 1)
 ]
 # Steps across a region add up to less than this, so an edge value beyond it keeps its sign throughout.
@@ -75,6 +73,7 @@ class Scanner:
         ]
         self.queued = routine.variable(worker.queue.count)
         self.covered, self.passed = routine.register(I32), routine.register(I32)
+        self.tested, self.touched, self.overwritten = (routine.register(U64) for _ in range(3))  # Blocks.
         self.witness: depth.Witness | None = None
 
     def _edge(self, edge: Reference) -> tuple[dict[int, Value], Value, Value]:
@@ -99,29 +98,54 @@ class Scanner:
             if size:
                 with routine.when((candidates & ~plane.resident).differs(0), rare=True):
                     routine.call(worker.port.services.fill_blocks, worker, plane, candidates)
-        touched, overwritten, tested = (routine.register(U64) for _ in range(3))
+        across, down = (right + 1 >> 1) - (left >> 1), (bottom + 1 >> 1) - (top >> 1)
+        with routine.either(across * down <= WAVE_QUADS) as (small, large):
+            with small:
+                self._scan_small(rows_of_quads(routine, left & -2, top & -2, across))
+            with large:
+                self._scan_blocks()
+
+        for (plane, size, is_written), changed in zip(
+            self.planes, (self.touched.get(), self.tested.get()), strict=True
+        ):
+            if size and is_written:
+                plane.dirty, plane.unmeasured = plane.dirty | changed, plane.unmeasured | changed
+        tile, counters = worker.tile, worker.counters
+        tile.touched, tile.overwritten = tile.touched | self.touched.get(), tile.overwritten | self.overwritten.get()
+        worker.queue.count = self.queued.get()
+        counters.raster_pixels_covered = counters.raster_pixels_covered + self.covered.get()
+        counters.raster_early_z_rejected = counters.raster_early_z_rejected + (self.covered.get() - self.passed.get())
+        return routine.finish(self.passed.get())
+
+    def _scan_small(self, stamp: Stamp) -> None:
+        left, top, right, bottom = self.rectangle
+        inside = ((stamp.x - left) | (right - 1 - stamp.x) | (stamp.y - top) | (bottom - 1 - stamp.y) >= 0).bits()
+        covered = self._cover(inside, [(a * stamp.x + b * stamp.y, 0) for _, a, b in self.edges])
+        passed = self._test_and_queue(stamp, covered)
+        blocks = 1 << (stamp.quad_y & 56 | stamp.quad_x >> 3 & 7).to(U64)
+        for total, lanes in ((self.tested, covered), (self.touched, passed)):
+            total.set(self._quads_among(lanes).select(blocks, 0).fold(operator.or_))
+
+    def _scan_blocks(self) -> None:
+        routine, (_, top, _, bottom) = self.routine, self.rectangle
         slopes = [self._over_lanes(a, b) for _, a, b in self.edges]
         with routine.until_empty(self.blocks) as block:
             bit = 1 << block
             self.blocks.set(self.blocks.get() ^ bit)
             x, y = (block.to(I32) & 7) * TILE_SIZE, (block.to(I32) >> 3) * TILE_SIZE
             covered, passed, columns = self.covered.get(), self.passed.get(), self._lanes_between(0, x)
-            with routine.count(y.maximum(top & -_HALF_HEIGHT), (y + TILE_SIZE).minimum(bottom), _HALF_HEIGHT) as half:
-                self._scan_half(x, half, columns, slopes)
+            with routine.count(y.maximum(top & -HALF_HEIGHT), (y + TILE_SIZE).minimum(bottom), HALF_HEIGHT) as half:
+                steps = [(lanes, a * x + b * half) for lanes, (_, a, b) in zip(slopes, self.edges, strict=True)]
+                lanes = self._cover(columns & self._lanes_between(1, half), steps)
+                with routine.when(reduce(operator.or_, lanes.values()).differs(0)):
+                    self._test_and_queue(HalfBlock(routine, x, half), lanes)
             passed = self.passed.get() - passed
-            tested.set(tested.get() | self.covered.get().differs(covered).select(bit, 0))
-            touched.set(touched.get() | passed.differs(0).select(bit, 0))
-            overwritten.set(overwritten.get() | passed.equals(2 * WAVE_LANES * self.key.samples).select(bit, 0))
-
-        for (plane, size, is_written), changed in zip(self.planes, (touched.get(), tested.get()), strict=True):
-            if size and is_written:
-                plane.dirty, plane.unmeasured = plane.dirty | changed, plane.unmeasured | changed
-        tile, counters = worker.tile, worker.counters
-        tile.touched, tile.overwritten = tile.touched | touched.get(), tile.overwritten | overwritten.get()
-        worker.queue.count = self.queued.get()
-        counters.raster_pixels_covered = counters.raster_pixels_covered + self.covered.get()
-        counters.raster_early_z_rejected = counters.raster_early_z_rejected + (self.covered.get() - self.passed.get())
-        return routine.finish(self.passed.get())
+            for total, holds in (
+                (self.tested, self.covered.get().differs(covered)),
+                (self.touched, passed.differs(0)),
+                (self.overwritten, passed.equals(2 * WAVE_LANES * self.key.samples)),
+            ):
+                total.set(total.get() | holds.select(bit, 0))
 
     def _rule_blocks_out(self) -> None:
         routine, worker = self.routine, self.worker
@@ -143,9 +167,9 @@ class Scanner:
 
     def _over_lanes(self, a: Value, b: Value) -> Value:
         """a x + b y at each lane's pixel. The two halves have one shape, so only one needs multiplying."""
-        x, y = (self.routine.constant([pixel[axis] for pixel in _PIXELS[:16]], I32) for axis in (0, 1))
+        x, y = (self.routine.constant([pixel[axis] for pixel in PIXELS[:16]], I32) for axis in (0, 1))
         left = a * x + b * y
-        return join([left, left + a * _PIXELS[16][0]])
+        return join([left, left + a * PIXELS[16][0]])
 
     def _lanes_between(self, axis: int, first: Value) -> Value:
         """Those of the half block from there that the rectangle has, along one axis."""
@@ -153,55 +177,56 @@ class Scanner:
         lanes_before = partial(self.routine.look_up, _LANES_BEFORE[axis], U32)
         return lanes_before(high.minimum(TILE_SIZE)) & ~lanes_before(low.maximum(0))
 
-    def _scan_half(self, first_x: Value, first_y: Value, columns: Value, slopes: list[Value]) -> None:
-        routine, inside = self.routine, columns & self._lanes_between(1, first_y)
-        lane_x, lane_y = (routine.constant([pixel[axis] for pixel in _PIXELS], I32) for axis in (0, 1))
-        x, y = lane_x + first_x, lane_y + first_y
-        outside = dict.fromkeys(self.places, lane_x & 0)
-        for (starts, a, b), lanes in zip(self.edges, slopes, strict=True):
-            here = a * first_x + b * first_y
-            outside = {sample: value | lanes + (starts[sample] + here) for sample, value in outside.items()}
-        covered = {sample: (value >= 0).bits() & inside for sample, value in outside.items()}
-        with routine.when(reduce(operator.or_, covered.values()).differs(0)):
-            passed = {
-                sample: self._test(sample, lanes.view(BOOL), x, y, first_x, first_y).bits()
-                for sample, lanes in covered.items()
-            }
-            for total, masks in ((self.covered, covered), (self.passed, passed)):
-                total.set(sum((each.apply("ctpop") for each in masks.values()), total.get()))
-            if self.key.queues:
-                self._queue(first_x + self.region[0], first_y + self.region[1], covered, passed)
+    def _cover(self, inside: Value, steps: Sequence[tuple[Value, Value | int]]) -> Masks:
+        """`steps` lead each edge from the region's first pixel to the lanes', as a vector plus a scalar."""
+        covered = {}
+        for sample in self.places:
+            values = (lanes + (edge[0][sample] + start) for edge, (lanes, start) in zip(self.edges, steps, strict=True))
+            covered[sample] = (reduce(operator.or_, values) >= 0).bits() & inside
+        return covered
 
-    def _test(self, sample: int, covered: Value, x: Value, y: Value, first_x: Value, first_y: Value) -> Value:
+    def _test_and_queue(self, stamp: Stamp, covered: Masks) -> Masks:
+        passed = {sample: self._test(sample, lanes.view(BOOL), stamp).bits() for sample, lanes in covered.items()}
+        for total, masks in ((self.covered, covered), (self.passed, passed)):
+            total.set(sum((each.apply("ctpop") for each in masks.values()), total.get()))
+        if self.key.queues:
+            self._queue(stamp, covered, passed)
+        return passed
+
+    def _test(self, sample: int, covered: Value, stamp: Stamp) -> Value:
         if not any(size for _, size, _ in self.planes):
             return covered
         zero = self.routine.constant(0, U32, WAVE_LANES)
-        addresses = [texel_address(plane, size, sample, first_x, first_y) for plane, size, _ in self.planes]
-        stored = [  # Volatile, or LLVM would merge them into masked stores, which are slow on some hosts.
-            load(address, Kind(8 * size), WAVE_LANES, volatile=True).to(U32) if size else zero
-            for address, (_, size, _) in zip(addresses, self.planes, strict=True)
-        ]
-        x, y = ((pixel + offset).to(F32) for pixel, offset in zip((x, y), self.from_origin, strict=True))
+        stored = [stamp.read(plane, size, sample) if size else zero for plane, size, _ in self.planes]
+        x, y = ((pixel + offset).to(F32) for pixel, offset in zip((stamp.x, stamp.y), self.from_origin, strict=True))
         z = depth.at_sample(self.depth_plane, x, y, self.key.samples, sample)
         passed, results = depth.run_tests(self.key.tests, self.draw, self.is_front, covered, z, stored, self.witness)
-        for address, result, (_, size, is_written) in zip(addresses, results, self.planes, strict=True):
+        for result, (plane, size, is_written) in zip(results, self.planes, strict=True):
             if size and is_written:
-                store(address, result.to(Kind(8 * size)))
+                stamp.write(plane, size, sample, result)
         return passed
 
-    def _queue(self, x: Value, y: Value, covered: dict[int, Value], passed: dict[int, Value]) -> None:
-        routine, queue, count = self.routine, self.worker.queue, self.queued.get()
-        shifts = routine.constant(range(0, 4 * WAVE_QUADS, 4), U32)
+    def _quads_among(self, masks: Masks) -> Value:
+        lanes = self.routine.constant([15 << shift for shift in QUAD_SHIFTS], U32)
+        return (lanes & reduce(operator.or_, masks.values())).differs(0)
 
-        keep = ((reduce(operator.or_, passed.values()).spread(WAVE_QUADS) >> shifts) & 15).differs(0).bits()
-        quads = routine.look_up(_MEMBERS, U32, keep).spread(WAVE_QUADS) >> shifts & 7
+    def _queue(self, stamp: Stamp, covered: Masks, passed: Masks) -> None:
+        routine, queue, count, keep = (
+            self.routine,
+            self.worker.queue,
+            self.queued.get(),
+            self._quads_among(passed).bits(),
+        )
+        shifts = (
+            routine.look_up(_MEMBERS, U32, keep).spread(WAVE_QUADS) >> routine.constant(QUAD_SHIFTS, U32) & 7
+        ) << 2
 
-        def by_quad(masks: dict[int, Value]) -> Value:
-            nibbles = ((mask.spread(WAVE_QUADS) >> (quads << 2) & 15) << 4 * sample for sample, mask in masks.items())
+        def by_quad(masks: Masks) -> Value:
+            nibbles = ((mask.spread(WAVE_QUADS) >> shifts & 15) << 4 * sample for sample, mask in masks.items())
             return reduce(operator.or_, nibbles)
 
-        corners = (quads & 1) << 1 | quads & 4 | (quads & 2) << 16  # As in `_PIXELS`.
-        queue.positions.assign(corners + (x | y << 16), count)
+        x, y = stamp.places(shifts)
+        queue.positions.assign(x + (y << 16) + (self.region[0] | self.region[1] << 16), count)
         queue.alive.assign(by_quad(passed), count)
         if self.key.samples > 1:
             queue.covered.assign(by_quad(covered), count)

@@ -1,22 +1,12 @@
-"""Triangle set-up: culls, and finds edge functions and interpolation planes.
-
-Positions are in sub-pixels, 256 to a pixel, with y down. Pixel (x, y) has its centre at
-(256 x + 128, 256 y + 128). A sample exactly on an edge belongs to the triangle only if that is a top
-or a left edge, so triangles that share an edge cover each sample once.
-"""
+"""Triangle set-up: clips, culls, and queues what is left for `equations` to make primitives of."""
 
 from vkemu.hw.geometry.binning import next_primitive
 from vkemu.hw.geometry.planes import ALL_PLANES, NEEDS_CLIPPING, NOT_FINITE
 from vkemu.hw.jit.kernel import address_of, at, call, kernel
 from vkemu.hw.records.draws import DrawState
-from vkemu.hw.records.geometry import Chunk, ClipVertex, Edge, Plane, Primitive, Slice
+from vkemu.hw.records.geometry import PIXEL, SET_UP_BACKLOG, Chunk, ClipVertex, Polygon, Primitive, Slice
 from vkemu.hw.records.graphics import Worker
 from vkemu.hw.spec.layout import F32, I32, Struct
-from vkemu.hw.spec.limits import SUBPIXEL_BITS
-from vkemu.hw.spec.primitives import SAMPLE_REACH
-
-PIXEL = 1 << SUBPIXEL_BITS
-HALF_PIXEL = PIXEL // 2
 
 
 class _Float(Struct):
@@ -25,59 +15,6 @@ class _Float(Struct):
 
 class _FloatBits(Struct):
     value: I32
-
-
-@kernel
-def _set_edge(edge: Edge, x0: int, y0: int, x1: int, y1: int, sign: int) -> None:
-    a, b = (y0 - y1) * sign, (x1 - x0) * sign
-    is_top_or_left = 2 * a + (b > 0) > 0
-    edge.a = a
-    edge.b = b
-    edge.c = a * (HALF_PIXEL - x0) + b * (HALF_PIXEL - y0) - 1 + is_top_or_left
-
-
-@kernel
-def _set_plane(plane: Plane, at_0: float, at_1: float, at_2: float, shares: tuple[float, ...]) -> None:
-    """`shares` are the planes of the screen-space weights of vertices 1 and 2."""
-    rise_1, rise_2 = at_1 - at_0, at_2 - at_0
-    plane.value = at_0 + rise_1 * shares[0] + rise_2 * shares[3]
-    plane.dx = rise_1 * shares[1] + rise_2 * shares[4]
-    plane.dy = rise_1 * shares[2] + rise_2 * shares[5]
-
-
-@kernel
-def set_up(primitive: Primitive, state: DrawState, v0: ClipVertex, v1: ClipVertex, v2: ClipVertex) -> bool:
-    """Returns whether the triangle may cover a sample."""
-    x0, y0, x1, y1, x2, y2 = v0.x, v0.y, v1.x, v1.y, v2.x, v2.y
-    area, reach = twice_area(v0, v1, v2), SAMPLE_REACH * PIXEL // 16 if state.subpass.samples > 1 else 0
-    left = max((min(x0, x1, x2) + HALF_PIXEL - reach - 1) >> SUBPIXEL_BITS, state.bounds.left)
-    top = max((min(y0, y1, y2) + HALF_PIXEL - reach - 1) >> SUBPIXEL_BITS, state.bounds.top)
-    right = min((max(x0, x1, x2) + HALF_PIXEL + reach - 1) >> SUBPIXEL_BITS, state.bounds.right)
-    bottom = min((max(y0, y1, y2) + HALF_PIXEL + reach - 1) >> SUBPIXEL_BITS, state.bounds.bottom)
-    if area == 0 or left >= right or top >= bottom:
-        return False
-    box = primitive.bounds
-    box.left, box.top, box.right, box.bottom = left, top, right, bottom
-    sign = 1 if area > 0 else -1
-    _set_edge(primitive.edges[0], x0, y0, x1, y1, sign)
-    _set_edge(primitive.edges[1], x1, y1, x2, y2, sign)
-    _set_edge(primitive.edges[2], x2, y2, x0, y0, sign)
-
-    # Planes start from the primitive's own origin, so a pixel's values do not depend on who draws it.
-    # It is the nearest pixel that can be seen: far outside, 1/w can be so large that a plane loses its precision.
-    origin_x = min(max(x0 >> SUBPIXEL_BITS, state.visible.left), state.visible.right)
-    origin_y = min(max(y0 >> SUBPIXEL_BITS, state.visible.top), state.visible.bottom)
-    primitive.origin = origin_x | origin_y << 16
-    away_x, away_y = (origin_x * PIXEL + HALF_PIXEL - x0) / PIXEL, (origin_y * PIXEL + HALF_PIXEL - y0) / PIXEL
-    scale = PIXEL / area
-    dx_1, dy_1, dx_2, dy_2 = (y2 - y0) * scale, (x0 - x2) * scale, (y0 - y1) * scale, (x1 - x0) * scale
-    shares = (dx_1 * away_x + dy_1 * away_y, dx_1, dy_1, dx_2 * away_x + dy_2 * away_y, dx_2, dy_2)
-    w0, w1, w2 = v0.inverse_w, v1.inverse_w, v2.inverse_w
-    _set_plane(primitive.depth, v0.z, v1.z, v2.z, shares)
-    _set_plane(primitive.inverse_w, w0, w1, w2, shares)
-    _set_plane(primitive.weight_1, v0.values[4] * w0, v1.values[4] * w1, v2.values[4] * w2, shares)
-    _set_plane(primitive.weight_2, v0.values[5] * w0, v1.values[5] * w1, v2.values[5] * w2, shares)
-    return True
 
 
 @kernel
@@ -135,35 +72,100 @@ def load_polygon(worker: Worker, state: DrawState, number: int, corners: int) ->
 
 
 @kernel
-def keep(worker: Worker, chunk: Chunk, piece: Slice, number: int, is_front: bool, bias: float) -> None:
-    """Complete the chunk's next primitive, which `set_up` has accepted, as a part of the slice's primitive `number`."""
-    primitive, pipeline, vertices = next_primitive(chunk), at(worker.draw, DrawState).pipeline, worker.vertices
-    primitive.is_front = -1 if is_front else 0
-    primitive.depth_bias = bias
-    primitive.draw, primitive.tag = piece.draw, number
-    primitive.layer = vertices.layer[worker.corners[3 * number]] if pipeline.exports_layer else piece.view_index
-    varyings = address_of(chunk.varyings) + chunk.varying_bytes - address_of(primitive)
+def _queue_corner(
+    worker: Worker, corner: int, position: tuple[int, int, float, float], shares: tuple[float, float]
+) -> None:
+    queued, at_end = worker.triangles.corners[corner], worker.triangles.count
+    queued.x[at_end], queued.y[at_end], queued.z[at_end], queued.inverse_w[at_end] = position
+    queued.share_1[at_end], queued.share_2[at_end] = shares
+
+
+@kernel
+def _end_triangle(worker: Worker, number: int, is_front: bool, bias: float) -> None:
+    queue, at_end = worker.triangles, worker.triangles.count
+    queue.number[at_end], queue.is_front[at_end], queue.bias[at_end] = number, -1 if is_front else 0, bias
+    queue.count = at_end + 1
+
+
+@kernel
+def queue_triangle(
+    worker: Worker, polygon: Polygon, corners: tuple[int, int, int], number: int, is_front: bool, bias: float
+) -> None:
+    """Three of a polygon's vertices, as a part of the slice's primitive `number`."""
     for corner in range(3):
-        place = worker.corners[3 * number + corner]
-        primitive.vertices[corner] = varyings + place * pipeline.vertex_stride
-        if corner:
-            primitive.clip_w[corner - 1] = vertices.clip[3].values[place]
-    chunk.header.primitive_count += 1
+        vertex = polygon.vertices[corners[corner]]
+        _queue_corner(
+            worker, corner, (vertex.x, vertex.y, vertex.z, vertex.inverse_w), (vertex.values[4], vertex.values[5])
+        )
+    _end_triangle(worker, number, is_front, bias)
+
+
+@kernel
+def _complete(worker: Worker, primitive: Primitive, piece: Slice, varyings: int) -> None:
+    pipeline, vertices, number = at(worker.draw, DrawState).pipeline, worker.vertices, primitive.tag
+    place_0, place_1, place_2 = (
+        worker.corners[3 * number],
+        worker.corners[3 * number + 1],
+        worker.corners[3 * number + 2],
+    )
+    stride, start = pipeline.vertex_stride, varyings - address_of(primitive)
+    primitive.draw, primitive.layer = (
+        piece.draw,
+        vertices.layer[place_0] if pipeline.exports_layer else piece.view_index,
+    )
+    primitive.vertices[0], primitive.vertices[1] = start + place_0 * stride, start + place_1 * stride
+    primitive.vertices[2] = start + place_2 * stride
+    primitive.clip_w[0], primitive.clip_w[1] = vertices.clip[3].values[place_1], vertices.clip[3].values[place_2]
+
+
+@kernel
+def end_primitive(worker: Worker, chunk: Chunk, piece: Slice, number: int) -> None:
+    """Once enough triangles wait, and after the slice's last primitive, add the visible ones to the chunk."""
+    queue, is_last = worker.triangles, number == piece.count - 1
+    if queue.count < SET_UP_BACKLOG and not is_last:
+        return
+    first, varyings = address_of(next_primitive(chunk)), address_of(chunk.varyings) + chunk.varying_bytes
+    count, latest, kept = call(worker.port.services.find_equations, worker, first), queue.latest_kept, 0
+    for index in range(count):
+        primitive = at(first - index * Primitive.SIZE, Primitive)
+        kept, latest = kept + (primitive.tag + 1 != latest), primitive.tag + 1
+        _complete(worker, primitive, piece, varyings)
+    chunk.header.primitive_count += count
+    worker.counters.geometry_primitives_culled += piece.count * is_last - kept
+    queue.count, queue.latest_kept = 0, 0 if is_last else latest
+
+
+@kernel
+def _queue_whole(worker: Worker, state: DrawState, number: int) -> bool:
+    """The usual triangle, which is inside every plane. Returns False if it is not that."""
+    vertices, corners = worker.vertices, worker.corners
+    places = corners[3 * number], corners[3 * number + 1], corners[3 * number + 2]
+    if vertices.outside[places[0]] | vertices.outside[places[1]] | vertices.outside[places[2]]:
+        return False
+    x = vertices.x[places[0]], vertices.x[places[1]], vertices.x[places[2]]
+    y = vertices.y[places[0]], vertices.y[places[1]], vertices.y[places[2]]
+    is_front = faces_front(state, (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0]))
+    if not is_culled(state, is_front):
+        for corner in range(3):
+            position = x[corner], y[corner], vertices.z[places[corner]], vertices.inverse_w[places[corner]]
+            _queue_corner(worker, corner, position, (1.0 * (corner == 1), 1.0 * (corner == 2)))
+        _end_triangle(worker, number, is_front, 0.0)
+    return True
 
 
 def set_up_triangles(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     """Append the slice's visible triangles to the chunk's primitives. Returns how many came out of clipping."""
-    state, polygon, clipped = at(worker.draw, DrawState), worker.polygons[0].vertices, 0
-    v0, v1, v2 = polygon[0], polygon[1], polygon[2]
-    for triangle in range(piece.count):
-        before = chunk.header.primitive_count
-        for last in range(2, load_polygon(worker, state, triangle, 3)):
-            if last > 2:  # Moving the fan's next triangle to the front keeps the usual case's addresses constant.
-                polygon[1] = v2
-                polygon[2] = polygon[last]
-            is_front = faces_front(state, twice_area(v0, v1, v2))
+    state, polygon, clipped = at(worker.draw, DrawState), worker.polygons[0], 0
+    has_bias = state.raster.bias_constant != 0 or state.raster.bias_slope != 0
+    for number in range(piece.count):
+        if not has_bias and _queue_whole(worker, state, number):
             clipped += 1
-            if not is_culled(state, is_front) and set_up(next_primitive(chunk), state, v0, v1, v2):
-                keep(worker, chunk, piece, triangle, is_front, depth_bias(worker, state, v0, v1, v2))
-        worker.counters.geometry_primitives_culled += chunk.header.primitive_count == before
+        else:
+            for last in range(2, load_polygon(worker, state, number, 3)):
+                v0, v1, v2 = polygon.vertices[0], polygon.vertices[last - 1], polygon.vertices[last]
+                is_front, clipped = faces_front(state, twice_area(v0, v1, v2)), clipped + 1
+                if not is_culled(state, is_front):
+                    bias = depth_bias(worker, state, v0, v1, v2)
+                    queue_triangle(worker, polygon, (0, last - 1, last), number, is_front, bias)
+        end_primitive(worker, chunk, piece, number)
     return clipped

@@ -2,11 +2,18 @@
 
 import math
 
-from vkemu.hw.geometry.binning import next_primitive
 from vkemu.hw.jit.kernel import at, kernel
-from vkemu.hw.raster.setup import HALF_PIXEL, depth_bias, faces_front, is_culled, keep, load_polygon, set_up, twice_area
+from vkemu.hw.raster.setup import (
+    depth_bias,
+    end_primitive,
+    faces_front,
+    is_culled,
+    load_polygon,
+    queue_triangle,
+    twice_area,
+)
 from vkemu.hw.records.draws import DrawState
-from vkemu.hw.records.geometry import Chunk, ClipVertex, Polygon, Slice
+from vkemu.hw.records.geometry import HALF_PIXEL, Chunk, ClipVertex, Polygon, Slice
 from vkemu.hw.records.graphics import Worker
 from vkemu.hw.spec.limits import MAX_LINE_WIDTH
 from vkemu.hw.spec.state import Fill
@@ -62,7 +69,7 @@ def set_up_shapes(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     corners, vertices, clipped = state.pipeline.corners, polygon.vertices, 0
     draws_points = corners == 1 or (corners == 3 and state.raster.fill == Fill.POINT.value)
     for number in range(piece.count):
-        before, count = chunk.header.primitive_count, load_polygon(worker, state, number, corners)
+        count = load_polygon(worker, state, number, corners)
         shapes, is_front, bias = min(count, 1), True, 0.0
         clipped += shapes
         if corners == 2 and count:
@@ -84,8 +91,6 @@ def set_up_shapes(worker: Worker, chunk: Chunk, piece: Slice) -> int:
                 after = 1 if corners == 2 else (shape + 1) % count
                 _widen_line(rectangle, vertices[shape], vertices[after], state.raster.line_width)
             for half in range(2):
-                v0, v1, v2 = rectangle.vertices[half], rectangle.vertices[half + 1], rectangle.vertices[half + 2]
-                if set_up(next_primitive(chunk), state, v0, v1, v2):
-                    keep(worker, chunk, piece, number, is_front, bias)
-        worker.counters.geometry_primitives_culled += chunk.header.primitive_count == before
+                queue_triangle(worker, rectangle, (half, half + 1, half + 2), number, is_front, bias)
+        end_primitive(worker, chunk, piece, number)
     return clipped

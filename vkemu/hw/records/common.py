@@ -116,6 +116,7 @@ class Services(Struct):
     bind_pipeline: Address
     run_transfer: Address
     clip_primitive: Address
+    find_equations: Address
     run_pass_packet: Address
     add_draw: Address
     expand_surface: Address

@@ -3,7 +3,14 @@
 from typing import Annotated
 
 from vkemu.hw.spec.layout import F32, F64, I32, I64, U16, U32, Struct
-from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_LOCATIONS, MAX_SURFACE_SIZE, PARAMETER_RESERVE, WAVE_LANES
+from vkemu.hw.spec.limits import (
+    MAX_DISTANCES,
+    MAX_LOCATIONS,
+    MAX_SURFACE_SIZE,
+    PARAMETER_RESERVE,
+    SUBPIXEL_BITS,
+    WAVE_LANES,
+)
 from vkemu.hw.spec.shader_stages import MAX_MESH_PRIMITIVES
 from vkemu.hw.spec.state import Rectangle
 
@@ -16,7 +23,11 @@ MAX_CLIPPED_VERTICES = 9 + MAX_DISTANCES  # Each plane may add one to a triangle
 CHUNK_PRIMITIVES = max(CHUNK_LOAD * PIECES_PER_LOAD, MAX_MESH_PRIMITIVES * 2 * MAX_CLIPPED_VERTICES) + 64
 SMALLEST_BIN_BITS = 5
 VERTEX_CACHE_ENTRIES = 2048
+PIXEL = 1 << SUBPIXEL_BITS
+HALF_PIXEL = PIXEL // 2
+SET_UP_LANES, SET_UP_BACKLOG = 8, 64
 
+_TRIANGLE_SLOTS = SET_UP_BACKLOG + 6 * SET_UP_LANES  # One more primitive can be 34 triangles.
 _VERTEX_SLOTS = CHUNK_VERTICES + WAVE_LANES
 _MOST_VARYING_BYTES = _VERTEX_SLOTS * (MAX_LOCATIONS + MAX_DISTANCES // 4 + 1) * 16
 _MOST_BIN_BYTES = 2 * (MAX_SURFACE_SIZE >> SMALLEST_BIN_BITS) * CHUNK_PRIMITIVES // 8
@@ -137,6 +148,28 @@ class ClipVertex(Struct):
 class Polygon(Struct):
     # Rounding can make a sliver cross a plane more than twice; the clipper drops the excess.
     vertices: Annotated[list[ClipVertex], 2 * MAX_CLIPPED_VERTICES]
+
+
+class Corners(Struct):
+    """One of each triangle. The fields are as in `ClipVertex`."""
+
+    x: Annotated[list[I32], _TRIANGLE_SLOTS]
+    y: Annotated[list[I32], _TRIANGLE_SLOTS]
+    z: Annotated[list[F64], _TRIANGLE_SLOTS]
+    inverse_w: Annotated[list[F64], _TRIANGLE_SLOTS]
+    share_1: Annotated[list[F64], _TRIANGLE_SLOTS]
+    share_2: Annotated[list[F64], _TRIANGLE_SLOTS]
+
+
+class Triangles(Struct):
+    """Those that have been clipped and culled, and wait for their equations."""
+
+    count: I64
+    latest_kept: I64  # The number of the slice's latest primitive that has turned out visible, plus one.
+    corners: Annotated[list[Corners], 3]
+    is_front: Annotated[list[I32], _TRIANGLE_SLOTS]
+    bias: Annotated[list[F32], _TRIANGLE_SLOTS]
+    number: Annotated[list[U32], _TRIANGLE_SLOTS]
 
 
 assert Chunk.SIZE <= PARAMETER_RESERVE

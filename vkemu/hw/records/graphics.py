@@ -5,7 +5,7 @@ from typing import Annotated
 
 from vkemu.hw.records.common import STAGING_BYTES, Counters, Port, Word
 from vkemu.hw.records.draws import DrawState
-from vkemu.hw.records.geometry import CHUNK_VERTICES, VERTEX_CACHE_ENTRIES, Chunk, Polygon, ShadedVertices
+from vkemu.hw.records.geometry import CHUNK_VERTICES, VERTEX_CACHE_ENTRIES, Chunk, Polygon, ShadedVertices, Triangles
 from vkemu.hw.records.pixels import Fragments, QuadQueue, Tile, TilePlane
 from vkemu.hw.records.rays import CACHED_SHADERS, Frame, ShaderEntry
 from vkemu.hw.records.shader_core import ShaderCore, Wave
@@ -106,6 +106,7 @@ class Worker(Struct):
     corners: Annotated[list[U32], CHUNK_VERTICES]  # Three places in `vertices` for each primitive.
     vertex_cache: Annotated[list[U32], VERTEX_CACHE_ENTRIES]
     polygons: Annotated[list[Polygon], 2]
+    triangles: Triangles
     staging: Annotated[list[U8], STAGING_BYTES]
     planes: Annotated[list[TilePlane], MAX_ATTACHMENTS]
     shaders: Annotated[list[ShaderEntry], CACHED_SHADERS]

@@ -158,12 +158,16 @@ class ImageRoutine:
         patches = Patches(routine, [places[0].x, places[1].x], [places[0].y, places[2].y])
         results = [[routine.register(U32, WAVE_LANES) for _ in range(0, size, 4)] for _ in places]
         misses = patches.misses() | level.number.differs(level.number.lane(0))
-        with routine.either(self.window.host.differs(0) & ~misses.any()) as ways:
-            readers = lambda: patches.taps(self._read_squares(level, patches)), lambda: self.read(level, places)
-            for way, reader in zip(ways, readers, strict=True):
-                with way:
-                    for result, word in zip(chain(*results), chain(*reader()), strict=True):
-                        result.set(word)
+
+        def take(taps: list[list[Value]]) -> None:
+            for result, word in zip(chain(*results), chain(*taps), strict=True):
+                result.set(word)
+
+        with routine.either(self.window.host.differs(0) & ~misses.any()) as (near, apart):
+            with near:
+                take(patches.taps(self._read_squares(level, patches)))
+            with apart:
+                take(self.read(level, places))
         return [[each.get() for each in words] for words in results]
 
     def _read_squares(self, level: Level, patches: Patches) -> list[list[Value]]:

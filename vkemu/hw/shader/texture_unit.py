@@ -98,10 +98,10 @@ class _Sampler(ImageRoutine):
         if operation is Texture.QUERY_LOD or self.key.has_one_level:
             return footprint.quad_lod(squares) + bias, None
         # Any level of detail up to 0 gives the same texels. A magnified wave need not wait for a logarithm to say so.
-        lod = self.routine.variable(bias)
+        wanted = self.routine.variable(bias)
         with self.routine.when((~(squares <= 1)).any() | (~(bias <= 0)).any()):
-            lod.set(footprint.quad_lod(squares) + bias)
-        return lod.get(), None
+            wanted.set(footprint.quad_lod(squares) + bias)
+        return wanted.get(), None
 
     def _level_of(self, lod: Value) -> Value:
         """With a fraction, if two levels are blended."""
