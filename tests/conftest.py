@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import logging
 import os
@@ -17,6 +18,12 @@ from vkemu.tools.glsl import compile_glsl
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_collection_finish():
+    """Or every full collection would walk all the tests and modules."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):

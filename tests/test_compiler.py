@@ -145,6 +145,9 @@ EXPRESSIONS = {
         np.arcsinh(a) + np.arccosh(b + 3.5) + np.arctanh(a * 0.4)
     ),
     "pow(abs(a), b) + exp(a) + log(abs(b))": lambda a, b: abs(a) ** b + np.exp(a) + np.log(abs(b)),
+    "pow(abs(a) * 0.5, vec4(1, 2, 13, 64)) + pow(abs(b) * 0.5, vec4(0, -2, 2.5, 63))": lambda a, b: (
+        abs(a * 0.5) ** [1, 2, 13, 64] + abs(b * 0.5) ** [0, -2, 2.5, 63]
+    ),
     "inversesqrt(abs(a)) + sqrt(abs(b))": lambda a, b: abs(a) ** -0.5 + abs(b) ** 0.5,
     "mod(a, b) + fract(a) + sign(b)": lambda a, b: a % b + a % 1 + np.sign(b),
     "floor(a) + 3.0 * ceil(b) + 9.0 * trunc(a) + roundEven(b)": lambda a, b: (

@@ -326,6 +326,21 @@ def test_indirect_dispatch_and_dynamic_offsets(device, glsl):
     assert buffer.map(np.uint32)[[0, 4]].tolist() == [60, 6]
 
 
+def test_each_of_many_binds_keeps_its_dynamic_offset(device, glsl):
+    layout = device.create_descriptor_set_layout([vk.DescriptorBinding(0, vk.DescriptorType.STORAGE_BUFFER_DYNAMIC)])
+    module = device.create_shader_module(glsl("comp", source("atomicAdd(o[0], 2);", 1, o=zeros(1))))
+    pipeline = device.create_compute_pipeline(module, layout=device.create_pipeline_layout(set_layouts=[layout]))
+    buffer = device.create_buffer(data=zeros(4 * 600), usage=vk.BufferUsage.STORAGE_BUFFER)
+    counter = device.create_descriptor_set(layout, {0: vk.BufferRange(buffer, 0, 4)})
+    with device.create_command_buffer().record() as commands:
+        commands.bind_pipeline(pipeline)
+        for place in range(600):
+            commands.bind_descriptor_sets(counter, dynamic_offsets=[16 * place])
+            commands.dispatch(place % 5)
+    device.queue.submit(commands).wait()
+    assert np.array_equal(buffer.map(np.uint32)[::4], np.arange(600) % 5 * 2)
+
+
 def test_a_demoted_lane_is_a_helper_from_then_on(renderer, glsl):
     text = """
     #extension GL_EXT_demote_to_helper_invocation : require

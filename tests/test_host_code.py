@@ -16,7 +16,7 @@ from vkemu import demos, disk_cache, rhi
 from vkemu.hw.jit import loader
 from vkemu.hw.library import fixed_recipes, library, routine_recipe
 from vkemu.hw.records.common import RoutineKind
-from vkemu.hw.records.draws import LateKey, ResolveKey, ScanKey
+from vkemu.hw.records.draws import LateKey, ResolveKey, ScanKey, SpreadKey
 from vkemu.hw.records.rays import TraversalKey
 from vkemu.hw.records.shader_core import BlockFamily, DecoderKey
 from vkemu.hw.spec.formats import TexelFormat
@@ -28,7 +28,8 @@ from vkemu.umd.compiler.assembly import assemble
 MACHINES = {
     "Apple silicon": (loader.Machine("arm64-apple-darwin23", "apple-m1"), b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01"),
     "Linux on AArch64": (loader.Machine("aarch64-unknown-linux-gnu", "generic"), b"\x7fELF"),
-    "Windows with AVX2": (loader.Machine("x86_64-pc-windows-msvc-elf", "haswell"), b"\x7fELF"),  # As llvmlite does it.
+    # llvmlite asks for ELF on Windows.
+    "Windows with AVX2": (loader.Machine("x86_64-pc-windows-msvc-elf", "haswell", "+avx2"), b"\x7fELF"),
     "Windows with SSE2": (loader.Machine("x86_64-pc-windows-msvc", "x86-64"), b"\x64\x86"),
     "Windows on AArch64": (loader.Machine("aarch64-pc-windows-msvc", "generic"), b"\x64\xaa"),
 }
@@ -38,8 +39,8 @@ C_LIBRARY |= {name + kind for name in ("fma", "floor", "ceil", "trunc", "rint") 
 
 
 @pytest.fixture(scope="module")
-def generated():
-    """The IR of every unit, and of two routines of each kind: the default demo's, and the kinds that it lacks."""
+def recipes():
+    """Every unit, and two routines of each kind: the default demo's, and the kinds that it lacks."""
     with rhi.Renderer() as renderer:
         demos.create("knot", renderer, (32, 32)).render(0)
     tests = ScanKey.decode(next(key for kind, key in library().routines if kind is RoutineKind.SCAN)).tests
@@ -47,6 +48,11 @@ def generated():
         *library().routines,
         (RoutineKind.LATE_TESTS, LateKey(samples=4, exports_depth=1, tests=tests).encode()),
         (RoutineKind.RESOLVE, ResolveKey(format=TexelFormat.R8G8B8A8_SRGB, samples=4, mode=Resolve.AVERAGE).encode()),
+        (
+            RoutineKind.INTERPOLATE_COARSE,
+            next(key for kind, key in library().routines if kind is RoutineKind.INTERPOLATE),
+        ),
+        (RoutineKind.SPREAD, SpreadKey(outputs=1, exports_depth=1).encode()),
         (RoutineKind.BLOCK_DECODER, DecoderKey(family=BlockFamily.BC7).encode()),
         (RoutineKind.BLITTER, Header(opcode=BlitImage.OPCODE).encode()),
         (RoutineKind.TRAVERSAL, TraversalKey(is_timed=0).encode()),
@@ -60,14 +66,17 @@ def generated():
     assert {kind for kind, _ in chosen} == set(RoutineKind)
     with_data = assemble(".constants 7\nlane_index v0\nload_constant v0, v0, word\nstore_shared v0, v0, word\nend")
     chosen.append((RoutineKind.SHADER, with_data.program.encode()))
-    return [recipe.generate() for recipe in (*fixed_recipes().values(), *(routine_recipe(*key) for key in chosen))]
+    return [*fixed_recipes().values(), *(routine_recipe(*key) for key in chosen)]
 
 
 @pytest.mark.parametrize("name", MACHINES)
-def test_generated_code_compiles_for_other_hosts(generated, name):
+def test_generated_code_compiles_for_other_hosts(recipes, name, monkeypatch):
     machine, magic = MACHINES[name]
+    monkeypatch.setattr(loader, "host", lambda: machine)
+    generated = [recipe.ir() for recipe in recipes]
     for ir in generated:
-        assert "llvm.x86" not in ir and not re.search(r"\b(fast|contract|reassoc|afn)\b", ir)
+        assert "llvm.x86" not in ir or "avx2" in machine.features
+        assert not re.search(r"\b(fast|contract|reassoc|afn)\b", ir)
         text = loader.assembly(ir, machine)
         for symbol in re.findall(r"\t(?:bl|callq|movabsq)\t\$?_*([a-z][\w.]*+)(?!@)", text):
             assert symbol in C_LIBRARY or f"\n{symbol}:" in text  # Its own data needs nothing from outside.

@@ -119,6 +119,17 @@ def test_the_kernel_refuses_bad_packets_and_so_does_the_hardware(device, refusal
         device.create_queue(Family.COMPUTE, user_mode=True).submit_packets(data).wait()
 
 
+@pytest.mark.parametrize("place", [0, 63, 64, 300, 999])
+def test_a_bad_packet_is_found_anywhere_among_many(device, place):
+    """The good ones have its bytes in their fields."""
+    bad = packets.InvalidateTlbs().encode()
+    good = [packets.WaitIdle(), transfer_packets.FillBuffer(address=int.from_bytes(bad, "little"), value=0x0A0A0A0A)]
+    data = [good[each].encode() for each in np.random.default_rng(place).integers(0, 2, 999)]
+    data.insert(place, bad)
+    with pytest.raises(vk.ValidationError, match=f"at byte {len(b''.join(data[:place]))}, InvalidateTlbs is"):
+        device.queue.submit_packets(b"".join(data))
+
+
 def test_a_user_mode_ring_cannot_hold_privileged_packets(device):
     queue = device.create_queue(user_mode=True)
     queue._ring.ring.push([packets.SignalFence(address=1 << 32, value=1)])

@@ -136,7 +136,8 @@ def fixed_recipes() -> dict[str, Recipe]:
 
             return unit_ir(getattr(importlib.import_module(module), name))
 
-        return Recipe(f"the hardware's {module.removeprefix('vkemu.hw.')}.{name}", module, b"", generate)
+        title = f"the hardware's {module.removeprefix('vkemu.hw.')}.{name}"
+        return Recipe(title, module, b"", generate, suits_any_cpu=True)
 
     def shared(name: str, module: str) -> Recipe:
         return Recipe(

@@ -4,9 +4,9 @@ from vkemu.hw.backend.blocks import blocks_between
 from vkemu.hw.backend.shading import move_quad, report_to_queries
 from vkemu.hw.geometry.binning import BinWords, bins_across, primitive_at
 from vkemu.hw.jit.kernel import address_of, at, call, kernel, lowest_bit
-from vkemu.hw.jit.vectors import LINE_BYTES, prefetch
+from vkemu.hw.jit.vectors import prefetch, prefetch_lines
 from vkemu.hw.records.draws import DepthPath, DrawState, Operation
-from vkemu.hw.records.geometry import BinnedChunk, Primitive
+from vkemu.hw.records.geometry import LISTED_BACKLOG, BinnedChunk, Primitive
 from vkemu.hw.records.graphics import Batch, Worker
 from vkemu.hw.records.pixels import DEFERRED_QUADS, TilePlane
 from vkemu.hw.spec.limits import WAVE_QUADS
@@ -14,6 +14,7 @@ from vkemu.hw.spec.state import Rectangle
 from vkemu.hw.work_item import work_for
 
 _BACKLOG = 4 * WAVE_QUADS  # Quads that may wait before waves are launched.
+_AHEAD = 6  # Primitives.
 
 
 @kernel
@@ -34,6 +35,11 @@ def _claim(worker: Worker, plane: TilePlane, unread: int) -> None:
 def _is_deferred(batch: Batch, state: DrawState) -> bool:
     is_counted = state.pipeline.counts_late and state.queries.occlusion
     return bool(batch.configuration.hidden_surface_removal and state.pipeline.is_deferrable and not is_counted)
+
+
+@kernel
+def _backlog(batch: Batch, state: DrawState) -> int:
+    return DEFERRED_QUADS if _is_deferred(batch, state) else _BACKLOG
 
 
 def pass_quads_on(worker: Worker, state: DrawState, draw_has_ended: int) -> int:
@@ -113,39 +119,52 @@ def _draw_primitive(worker: Worker, state: DrawState, primitive: Primitive, back
 
 
 @kernel
-def _prefetch_primitives(chunk: BinnedChunk, first: int, binned: int) -> None:
-    """Another core may have written them. Their misses then overlap, instead of coming one by one."""
-    while binned:
-        address = address_of(primitive_at(chunk, first + lowest_bit(binned)))
-        binned &= binned - 1
-        for offset in range(0, Primitive.SIZE, LINE_BYTES):
-            prefetch(address + offset)
+def _list_primitives(worker: Worker, chunk: BinnedChunk, bits: int, count: int) -> int:
+    """Append the chunk's primitives that are in the tile's bin to `worker.listed`. Returns its new length."""
+    box = worker.tile.box
+    words, length = at(address_of(chunk) + chunk.bins, BinWords).words, (chunk.primitive_count + 63) >> 6
+    column = (box.left >> bits) - (chunk.bounds.left >> bits)
+    row = (box.top >> bits) - (chunk.bounds.top >> bits) + bins_across(chunk, bits)
+    first = address_of(primitive_at(chunk, 0)) - worker.binned
+    for word in range(length):
+        binned = words[column * length + word] & words[row * length + word]
+        while binned:
+            worker.listed[count] = first - (64 * word + lowest_bit(binned)) * Primitive.SIZE
+            binned, count = binned & binned - 1, count + 1
+    return count
+
+
+@kernel
+def _draw_listed(worker: Worker, batch: Batch, count: int, current: int) -> int:
+    """`current` is the address of the latest draw's state, and so is the result."""
+    tile, backlog = worker.tile, _backlog(batch, at(current, DrawState)) if current else 0
+    for index in range(-_AHEAD, count):
+        # Another core may have written them. Their misses are then served while earlier ones are drawn.
+        prefetch_lines(worker.binned + worker.listed[min(index + _AHEAD, count - 1)], Primitive.SIZE)
+        if index < 0:
+            continue
+        primitive = at(worker.binned + worker.listed[index], Primitive)
+        if primitive.layer != tile.layer or not _overlaps(primitive.bounds, tile.box):
+            continue
+        state = batch.draws[primitive.draw]
+        if address_of(state) != current:  # A wave has one draw's state, so it ends with the draw.
+            _change_draw(worker, batch, current, state)
+            current, backlog = address_of(state), _backlog(batch, state)
+        prefetch(address_of(primitive) + primitive.vertices[2])
+        _draw_primitive(worker, state, primitive, backlog)
+    return current
 
 
 def draw_tile(worker: Worker) -> int:
     batch, tile = at(worker.batch, Batch), worker.tile
-    bits, address, current, backlog = batch.bin_bits, worker.binned, 0, 0
-    for _ in range(batch.binned_count):
+    address, current, count = worker.binned, 0, 0
+    for chunks_left in range(batch.binned_count - 1, -1, -1):
         chunk = at(address, BinnedChunk)
         address += chunk.next
-        if not _overlaps(chunk.bounds, tile.box):
-            continue
-        words, length = at(address_of(chunk) + chunk.bins, BinWords).words, (chunk.primitive_count + 63) >> 6
-        column = (tile.box.left >> bits) - (chunk.bounds.left >> bits)
-        row = (tile.box.top >> bits) - (chunk.bounds.top >> bits) + bins_across(chunk, bits)
-        for word in range(length):
-            binned = words[column * length + word] & words[row * length + word]
-            _prefetch_primitives(chunk, 64 * word, binned)
-            while binned:
-                primitive = primitive_at(chunk, 64 * word + lowest_bit(binned))
-                binned &= binned - 1
-                if primitive.layer != tile.layer or not _overlaps(primitive.bounds, tile.box):
-                    continue
-                state = batch.draws[primitive.draw]
-                if address_of(state) != current:  # A wave has one draw's state, so it ends with the draw.
-                    _change_draw(worker, batch, current, state)
-                    current, backlog = address_of(state), DEFERRED_QUADS if _is_deferred(batch, state) else _BACKLOG
-                _draw_primitive(worker, state, primitive, backlog)
+        if _overlaps(chunk.bounds, tile.box):
+            count = _list_primitives(worker, chunk, batch.bin_bits, count)
+        if count > (LISTED_BACKLOG if chunks_left else 0):
+            current, count = _draw_listed(worker, batch, count, current), 0
     if current:
         call(worker.port.services.pass_quads_on, worker, current, True)
     if worker.queue.count:

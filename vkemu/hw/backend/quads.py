@@ -27,11 +27,6 @@ def texel_index(x: Value, y: Value) -> Value:
     return index
 
 
-def texel_address(plane: Reference, size: int, sample: Value | int, x: Value, y: Value) -> Value:
-    address: Value = plane.texels.host + (texel_index(x, y) + sample * REGION_PIXELS).to(I64) * size
-    return address
-
-
 def split_words(texels: Value, size: int) -> list[Value]:
     """From texels in memory order to a vector for each of their 32-bit words."""
     count = -(-size // 4)

@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import threading
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -48,6 +49,19 @@ class Recipe:
     module: str  # Whose source, with its imports, decides the code.
     state: bytes
     generate: Callable[[], str]
+    suits_any_cpu: bool = False  # Then its IR is cached too, for the other machines that share the cache.
+
+    def key(self, target: object) -> bytes:
+        versions = disk.source_digest(self.module) + disk.source_digest(__name__), llvmlite.__version__
+        return hashlib.sha256(repr((self.title, self.state, versions, target)).encode()).digest()
+
+    def ir(self) -> str:
+        if not self.suits_any_cpu:
+            return self.generate()
+        folder, key = disk.cache_folder() / "units", self.key(llvm.get_process_triple())
+        if (packed := disk.read(folder, key)) is None:
+            disk.write(folder, key, packed := zlib.compress(self.generate().encode()))
+        return zlib.decompress(packed).decode()
 
 
 @cache
@@ -70,22 +84,21 @@ def host() -> Machine:
 def load(recipe: Recipe) -> int:
     """The function's address, from this process, from the disk, or by compiling it."""
     with _lock:
-        versions = disk.source_digest(recipe.module) + disk.source_digest(__name__)
-        key = hashlib.sha256(repr((recipe.title, recipe.state, versions, llvmlite.__version__, host())).encode())
-        if key.digest() not in _addresses:
-            symbol = f"vkemu_{key.hexdigest()[:32]}"
+        key = recipe.key(host())
+        if key not in _addresses:
+            symbol = f"vkemu_{key.hex()[:32]}"
             folder = disk.cache_folder() / "code"
-            if (code := disk.read(folder, key.digest())) is None:
-                with disk.claim("compiling", key.digest(), _PATIENCE_SECONDS):
-                    if (code := disk.read(folder, key.digest())) is None:
+            if (code := disk.read(folder, key)) is None:
+                with disk.claim("compiling", key, _PATIENCE_SECONDS):
+                    if (code := disk.read(folder, key)) is None:
                         COMPILE_LOG.info("compiling %s", recipe.title)
-                        code = compile_object(recipe.generate(), host(), symbol)
-                        disk.write(folder, key.digest(), code)
+                        code = compile_object(recipe.ir(), host(), symbol)
+                        disk.write(folder, key, code)
             engine = _engine()
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
-            _addresses[key.digest()] = engine.get_function_address(symbol)
-        return _addresses[key.digest()]
+            _addresses[key] = engine.get_function_address(symbol)
+        return _addresses[key]
 
 
 def compile_object(ir: str, machine: Machine, symbol: str = ENTRY) -> bytes:

@@ -9,6 +9,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
+from vkemu.hw.jit.kernel import kernel
+
 LINE_BYTES = 64
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -97,3 +99,9 @@ else:
             return context.make_tuple(builder, _PAIR, ends)
 
         return _PAIR(types.int64, types.int64), generate
+
+
+@kernel
+def prefetch_lines(address: int, size: int) -> None:
+    for offset in range(0, size, LINE_BYTES):
+        prefetch(address + offset)

@@ -3,6 +3,7 @@
 from vkemu.hw.geometry.binning import next_primitive
 from vkemu.hw.geometry.planes import ALL_PLANES, NEEDS_CLIPPING, NOT_FINITE
 from vkemu.hw.jit.kernel import address_of, at, call, kernel
+from vkemu.hw.jit.vectors import prefetch_lines
 from vkemu.hw.records.draws import DrawState
 from vkemu.hw.records.geometry import PIXEL, SET_UP_BACKLOG, Chunk, ClipVertex, Polygon, Primitive, Slice
 from vkemu.hw.records.graphics import Worker
@@ -158,6 +159,7 @@ def set_up_triangles(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     state, polygon, clipped = at(worker.draw, DrawState), worker.polygons[0], 0
     has_bias = state.raster.bias_constant != 0 or state.raster.bias_slope != 0
     for number in range(piece.count):
+        prefetch_lines(address_of(next_primitive(chunk)) - worker.triangles.count * Primitive.SIZE, Primitive.SIZE)
         if not has_bias and _queue_whole(worker, state, number):
             clipped += 1
         else:

@@ -26,6 +26,7 @@ VERTEX_CACHE_ENTRIES = 2048
 PIXEL = 1 << SUBPIXEL_BITS
 HALF_PIXEL = PIXEL // 2
 SET_UP_LANES, SET_UP_BACKLOG = 8, 64
+LISTED_BACKLOG = 1024  # Of a tile's primitives, before they are drawn.
 
 _TRIANGLE_SLOTS = SET_UP_BACKLOG + 6 * SET_UP_LANES  # One more primitive can be 34 triangles.
 _VERTEX_SLOTS = CHUNK_VERTICES + WAVE_LANES

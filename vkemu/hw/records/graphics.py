@@ -5,13 +5,22 @@ from typing import Annotated
 
 from vkemu.hw.records.common import STAGING_BYTES, Counters, Port, Word
 from vkemu.hw.records.draws import DrawState
-from vkemu.hw.records.geometry import CHUNK_VERTICES, VERTEX_CACHE_ENTRIES, Chunk, Polygon, ShadedVertices, Triangles
+from vkemu.hw.records.geometry import (
+    CHUNK_PRIMITIVES,
+    CHUNK_VERTICES,
+    LISTED_BACKLOG,
+    VERTEX_CACHE_ENTRIES,
+    Chunk,
+    Polygon,
+    ShadedVertices,
+    Triangles,
+)
 from vkemu.hw.records.pixels import Fragments, QuadQueue, Tile, TilePlane
 from vkemu.hw.records.rays import CACHED_SHADERS, Frame, ShaderEntry
 from vkemu.hw.records.shader_core import ShaderCore, Wave
 from vkemu.hw.records.stages import StageState, StageWork, Staging
 from vkemu.hw.spec import packets
-from vkemu.hw.spec.layout import I64, U8, U32, Address, Struct
+from vkemu.hw.spec.layout import I32, I64, U8, U32, Address, Struct
 from vkemu.hw.spec.limits import MAX_ATTACHMENTS, MAX_SHADER_BYTES, MAX_WORKGROUP_LANES, USER_DATA_WORDS, WAVE_LANES
 from vkemu.hw.spec.rays import MAX_FRAMES
 from vkemu.hw.spec.shader_stages import MAX_VIEWPORTS
@@ -102,6 +111,7 @@ class Worker(Struct):
     fragments: Fragments
     core: ShaderCore
     queue: QuadQueue
+    listed: Annotated[list[I32], LISTED_BACKLOG + CHUNK_PRIMITIVES]  # The tile's primitives, in bytes from `binned`.
     vertices: ShadedVertices
     corners: Annotated[list[U32], CHUNK_VERTICES]  # Three places in `vertices` for each primitive.
     vertex_cache: Annotated[list[U32], VERTEX_CACHE_ENTRIES]

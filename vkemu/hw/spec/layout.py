@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import EnumType, IntEnum, IntFlag
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, dataclass_transform, get_args
 
 import numpy as np
@@ -115,6 +116,7 @@ class Struct:
         return cls(**{name: _unpack(layout, data, offset + at) for name, (at, layout) in cls.FIELDS.items()})
 
     @classmethod
+    @cache
     def dtype(cls) -> np.dtype[np.void]:
         offsets, layouts = zip(*cls.FIELDS.values(), strict=True)
         formats = [_dtype(layout) for layout in layouts]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from fractions import Fraction
+from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -320,12 +321,17 @@ def _defaults() -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     text = read_text(path, _MAX_FILE_BYTES)
     try:
-        try:
-            return _flatten(tomllib.loads(text))
-        except tomllib.TOMLDecodeError:
-            return _flatten(tomllib.loads(quote_sizes(text)))
+        return _flatten(_parse(text))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+@lru_cache(maxsize=8)
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return tomllib.loads(quote_sizes(text))
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
