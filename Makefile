@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint benchmark gallery labs shaders system-packages conda-packages
+.PHONY: demo test lint benchmark gallery labs shaders test-packages system-packages conda-packages
 
 demo: $(VENV)/has-all
 	$(BIN)/vkemu demo -o knot.png
 
-test: system-packages conda-packages $(VENV)/has-dev
+test: test-packages
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 lint: $(VENV)/has-dev
@@ -39,6 +39,8 @@ labs: $(VENV)/has-all
 
 shaders: conda-packages $(VENV)/has-all
 	$(BIN)/python scripts/build_shaders.py
+
+test-packages: system-packages conda-packages $(VENV)/has-dev
 
 system-packages:
 	@sh scripts/system_packages.sh

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import vkemu as vk
-from tests import stage_shaders as shaders
+from tests import awkward_stages as shaders
+from tests.awkward_stages import LOAD_KINDS, PAYLOAD_BYTES
 from tests.conftest import need_program
-from tests.stage_shaders import LOAD_KINDS, PAYLOAD_BYTES
 from tests.test_compiler import PROFILE, compile_checked
 from vkemu.hw.spec.occupancy import statistics
 from vkemu.tools.glsl import assemble_spirv, compile_glsl_text, disassemble_spirv

@@ -150,7 +150,7 @@ def test_interpolation_elsewhere_follows_the_triangles_planes(build, qualifier, 
     same = interpolateAtOffset(v[1].y, fract(gl_FragCoord.xy) - 0.5);"""
     (inverse_w, value), (x, y) = planes(shaded_at), corners + np.reshape(shaded_at, (2, 1))
     inputs = {0: 0.0, 1: 0.0, 4: 0.0, 5: value, 8: 1, 12: value, Slot.CENTROID: 0.25, Slot.CENTROID + 1: -0.125}
-    inputs |= {Slot.POSITION: x, Slot.POSITION + 1: y, Slot.POSITION + 3: inverse_w}
+    inputs |= {Slot.POSITION: x, Slot.POSITION + 1: y, Slot.POSITION + 3: inverse_w, Slot.SHADING_RATE: 0}
     system = {System.SAMPLE_XS: 0xA2E6, System.SAMPLE_YS: 0xEA62}
     exports = run_quad(build("frag", declarations, body), inputs, system)
     centroid = np.add(shaded_at, (0.25, -0.125))

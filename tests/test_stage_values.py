@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import vkemu as vk
-from tests import stage_shaders as shaders
-from tests.stage_shaders import COLUMNS, gathered, row
+from tests import awkward_stages as shaders
+from tests.awkward_stages import COLUMNS, gathered, row
 from tests.test_producers import module  # noqa: F401 - a fixture
 from tests.test_stage_compiler import POINTS, edited, spirv
 
