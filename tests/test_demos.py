@@ -119,6 +119,7 @@ def test_the_terrain_has_no_cracks_and_drops_the_patches_out_of_view(renderer, m
     assert np.array_equal(above, other_above) and not np.array_equal(level, other_level)
     counters = renderer.device.counters()
     assert counters["tessellation.patches_discarded"] > 0.8 * counters["tessellation.patches"]
+    assert demos.create("terrain", renderer, (90, 60)).land is demo.land  # A resized window keeps its maps.
 
 
 def test_the_task_shader_culls_meshlets_but_no_pixel(renderer, monkeypatch):

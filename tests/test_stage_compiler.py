@@ -132,7 +132,13 @@ def test_assembly_that_exports_a_viewport_says_so():
 @pytest.mark.parametrize(
     ("stage", "old", "new", "error", "message"),
     [
-        ("tesc", "OutputVertices 5", "OutputVertices 33", vk.UnsupportedError, "33 vertices in a patch.* is 32"),
+        (
+            "tesc",
+            "OutputVertices 5",
+            "OutputVertices 33",
+            vk.UnsupportedError,
+            r"33 vertices in a patch \(the limit is 32\), which",
+        ),
         ("geom", "OutputVertices 3", "OutputVertices 257", vk.UnsupportedError, "257 output vertices.* is 256"),
         ("geom", "Invocations 2", "Invocations 33", vk.UnsupportedError, "33 invocations.* is 32"),
         ("mesh", "OutputVertices 4", "OutputVertices 257", vk.UnsupportedError, "257 output vertices"),

@@ -111,6 +111,16 @@ MISTAKES = {
         {EVALUATION: text(EVALUATION, "given += more;", "layout(location = 3) patch in float more;")},
         {},
     ),
+    "reads a float at per-patch location 0, but the tessellation control shader writes one for each vertex there": (
+        TESSELLATION,
+        {EVALUATION: text(EVALUATION, "", "", ("in vec4 taken[]", "patch in vec4 taken"), ("taken[0]", "taken"))},
+        {},
+    ),
+    "geometry shader reads an int at location 0, but the vertex shader writes a float there": (
+        GEOMETRY,
+        {"geometry": text("geometry", "", "", ("in vec4 taken", "in ivec4 taken"))},
+        {},
+    ),
     "fragment shader reads a float at location 3, but the geometry shader": (
         GEOMETRY,
         {"vertex": text("vertex", "more = 1;", "layout(location = 3) out float more;")}
@@ -145,6 +155,19 @@ def test_a_mistake_in_a_pipeline_is_named(studio, message):
         made(studio, stages, sources, **state)
 
 
+@pytest.mark.parametrize("constants", [None, [4]])
+def test_specialisation_constants_must_be_a_mapping(studio, constants):
+    entry = vk.EntryPoint(studio.device.create_shader_module(spirv("mesh")), specialization=constants)
+    with pytest.raises(vk.ValidationError, match="specialization must be a Mapping"):
+        studio.device.create_graphics_pipeline(mesh=entry, rendering=FORMATS)
+
+
+@pytest.mark.parametrize("statistics", [0x800, 0x1001])
+def test_statistics_of_task_and_mesh_shaders_are_refused_and_not_left_out(studio, statistics):
+    with pytest.raises(vk.UnsupportedError, match="statistics of task and mesh shaders"):
+        studio.device.create_query_pool(vk.QueryType.PIPELINE_STATISTICS, 1, statistics=statistics)
+
+
 def with_modes(studio, control, evaluation):
     """GLSL fixes which tessellation shader declares what. SPIR-V does not, and HLSL has it the other way."""
     numbers = {"SpacingFractionalOdd": 3, "VertexOrderCw": 4, "Triangles": 22, "Quads": 24, "OutputVertices": 26}
@@ -171,6 +194,7 @@ def test_either_tessellation_shader_may_declare_a_mode_but_they_must_agree(studi
         ("declares Quads, but the evaluation shader Triangles", [size, quads], [["Triangles"]]),
         ("OutputVertices 3, but the evaluation shader OutputVertices 4", [size, quads], [["OutputVertices", 4]]),
         ("neither tessellation shader declares triangles, quads or isolines", [size], []),
+        ("neither tessellation shader declares the size of the output patch", [], [quads]),
     ):
         with pytest.raises(vk.ValidationError, match=message):
             with_modes(studio, control, evaluation)

@@ -190,7 +190,10 @@ def test_the_report_explains_the_stages(tmp_path):
     data = json.loads(re.search(r'id="data">(.*?)</script>', path.read_text("utf-8"))[1])
     assert data["totals"]["mesh.workgroups"] == counted["mesh.workgroups"] and data["busy"]["tessellator"] > 0
     assert len(data["shaders"]) == len(STAGES) + 1
-    assert {"amplification", "distributor"} <= names & glossary().keys() and "tessellator" in glossary()
+    assert {"amplification", "distributor"} <= names & glossary().keys() and {
+        "tessellator",
+        "rate",
+    } <= glossary().keys()
 
 
 @BOTH_MODES

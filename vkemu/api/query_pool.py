@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vkemu.api.base import DeviceObject, member, traced, usable, whole_number
 from vkemu.api.memory import DeviceMemory
 from vkemu.api.memory_types import HOST_MEMORY
-from vkemu.errors import ValidationError
+from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.umd.queries import WORD_BYTES, QueryRows, result_bytes, row_shape
 from vkemu.umd.vk import QueryPipelineStatistic, QueryResult, QueryType
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_QUERIES = 1 << 20
 WHEN_READY = QueryResult.TYPE_64 | QueryResult.WAIT
+_MESH_STATISTICS = 0x800 | 0x1000  # Vulkan has these bits with the feature meshShaderQueries.
 
 
 class QueryState(Enum):
@@ -67,6 +68,8 @@ class QueryPool(DeviceObject):
         call = "create_query_pool"
         self.type, self.count = member(call, QueryType, type), whole_number(call, "count", count, 1, MAX_QUERIES)
         self.statistics = member(call, QueryPipelineStatistic, 0 if statistics is None else statistics)
+        if self.type is QueryType.PIPELINE_STATISTICS and self.statistics & _MESH_STATISTICS:
+            raise UnsupportedError("pipeline statistics of task and mesh shaders")
         words, columns = row_shape(self.type, self.statistics)
         if not columns:
             raise ValidationError(f"{call}: {self} would count nothing. Say what it counts with `statistics`.")

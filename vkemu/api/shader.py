@@ -72,9 +72,8 @@ class EntryPoint:
         return SpirvEntryPoint(code, stage, self.name, self._constants(), self.module.device._driver.compiler)
 
     def _constants(self) -> Specialization:
-        constants = {
-            key: value.item() if isinstance(value, np.generic) else value for key, value in self.specialization.items()
-        }
+        given = instance("EntryPoint", "specialization", self.specialization, Mapping)  # type: ignore[type-abstract]
+        constants = {key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()}
         if not all(isinstance(key, int) and isinstance(value, (int, float, bytes)) for key, value in constants.items()):
             raise ValidationError(f"specialization must map ids to numbers or bytes, not {brief(constants)}.")
         return constants

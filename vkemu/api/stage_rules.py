@@ -6,15 +6,8 @@ from itertools import pairwise
 from vkemu.api.base import brief
 from vkemu.hw.spec.stages import Stage
 from vkemu.umd.compiler.interface import Interface
-from vkemu.umd.compiler.stage_limits import GEOMETRY_INPUTS, corners
-from vkemu.umd.stage_state import (
-    DOMAINS,
-    SPACINGS,
-    TESSELLATION_STAGES,
-    WINDINGS,
-    Interfaces,
-    ShaderStages,
-)
+from vkemu.umd.compiler.stage_limits import DOMAINS, GEOMETRY_INPUTS, TESSELLATION_MODES, corners
+from vkemu.umd.stage_state import TESSELLATION_STAGES, Interfaces, ShaderStages
 from vkemu.umd.vk import PrimitiveTopology
 
 _NEEDS = {
@@ -47,7 +40,7 @@ def mode_problems(interfaces: Interfaces) -> Iterator[str]:
     for what, required in _REQUIRED_MODES.items():
         if not any(_spelled(each, required) for each in shaders):
             yield f"neither tessellation shader declares {what}. Add the execution mode {' or '.join(required)}."
-    for names in (DOMAINS, SPACINGS, WINDINGS, ["OutputVertices"]):
+    for names in TESSELLATION_MODES:
         control, evaluation = (_spelled(each, names) for each in shaders)
         if control and evaluation and control != evaluation:
             yield (
@@ -63,18 +56,7 @@ def _spelled(shader: Interface, names: Collection[str]) -> str:
 
 def interface_problems(interfaces: Interfaces, stages: ShaderStages, view_mask: int) -> Iterator[str]:
     for earlier, later in pairwise([*stages.before_raster, *interfaces.keys() & {Stage.FRAGMENT}]):
-        writer, reader = interfaces[earlier], interfaces[later]
-        for place, reads, writes in (
-            ("location", reader.inputs, writer.outputs | writer.primitive_outputs),
-            ("per-patch location", reader.patch_inputs, writer.patch_outputs),
-        ):
-            for location, kind in reads.items():
-                kinds = {kind, writes.get(location)}
-                if len(kinds) > 1 and kinds not in ({"integer", "int"}, {"integer", "uint"}):
-                    yield (
-                        f"the {later.words} shader reads a {kind} at {place} {location}, "
-                        f"but the {earlier.words} shader writes none there. Declare it alike in both."
-                    )
+        yield from _location_problems(earlier, interfaces[earlier], later, interfaces[later])
     last, fragment = stages.before_raster[-1], interfaces.get(Stage.FRAGMENT, Interface())
     for location in sorted(stages.last.primitive_outputs.keys() & fragment.inputs.keys() - fragment.flat):
         yield (
@@ -87,6 +69,29 @@ def interface_problems(interfaces: Interfaces, stages: ShaderStages, view_mask: 
         yield f"the {last.words} shader writes Layer, but with multiview the view chooses that. Use one or the other."
     if stages.has_mesh:
         yield from _payload_problems(interfaces.get(Stage.TASK), stages.last)
+
+
+def _location_problems(earlier: Stage, writer: Interface, later: Stage, reader: Interface) -> Iterator[str]:
+    usual, per_patch = writer.outputs | writer.primitive_outputs, writer.patch_outputs
+    for place, reads, writes, others, each in (
+        ("location", reader.inputs, usual, per_patch, "patch"),
+        ("per-patch location", reader.patch_inputs, per_patch, usual, "vertex"),
+    ):
+        for location, kind in reads.items():
+            if location not in writes:
+                written = f"one for each {each}" if location in others else "none"
+            elif writes[location] == kind or {kind, writes[location]} in ({"integer", "int"}, {"integer", "uint"}):
+                continue
+            else:
+                written = _one(writes[location])
+            yield (
+                f"the {later.words} shader reads {_one(kind)} at {place} {location}, "
+                f"but the {earlier.words} shader writes {written} there. Declare it alike in both."
+            )
+
+
+def _one(kind: str) -> str:
+    return f"an {kind}" if kind.startswith("int") else f"a {kind}"
 
 
 def _payload_problems(task: Interface | None, mesh: Interface) -> Iterator[str]:

@@ -6,6 +6,7 @@ jump. On the right, the triangles are drawn over the land as wires.
 """
 
 import dataclasses
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,13 @@ def survey(land: Array) -> Array:
     return np.clip(np.stack(channels, axis=-1), 0, 1)
 
 
+@cache
+def maps(side: int) -> tuple[Array, NDArray[np.uint8]]:
+    """They take a second to make, and a window makes a new scene whenever it is resized."""
+    land = heights(side)
+    return land, np.rint(255 * survey(land)).astype(np.uint8)
+
+
 def patches() -> Array:
     """The corners of the squares round the eye. The nearest come first, to hide what is behind them."""
     squares = np.mgrid[-SIGHT : SIGHT + 1, -SIGHT : SIGHT + 1].reshape(2, -1).T
@@ -66,12 +74,12 @@ class Demo:
     def __init__(self, renderer: rhi.Renderer, size: tuple[int, int]) -> None:
         self.size = size
         self.camera = rhi.Camera((0.2, 2.7, 8), (0, 1.0, 0), degrees=40, near=0.2, far=SIGHT + 4, lowest=0)
-        self.land = heights(1024 if size[1] > 256 else 128)
+        self.land, surveyed = maps(1024 if size[1] > 256 else 128)
         self.uniforms = renderer.buffer(self._uniforms(0), label="scene")
         bindings: dict[int, vk.Buffer | rhi.Texture] = {
             0: self.uniforms,
             1: renderer.texture(self.land[..., None].astype(np.float16), format=vk.Format.R16_SFLOAT, label="heights"),
-            2: renderer.texture(np.rint(255 * survey(self.land)).astype(np.uint8), label="survey"),
+            2: renderer.texture(surveyed, label="survey"),
         }
 
         srgb, depth = vk.Format.R8G8B8A8_SRGB, vk.DepthTest(compare_op=vk.CompareOp.LESS_OR_EQUAL)

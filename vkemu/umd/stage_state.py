@@ -8,21 +8,13 @@ from vkemu.hw.spec.packet import Packet
 from vkemu.hw.spec.shader_stages import PRE_RASTER_STAGES, Amplification, Domain, Extras, Spacing, Tessellation
 from vkemu.hw.spec.stages import Stage
 from vkemu.umd.compiler.interface import Interface
-from vkemu.umd.compiler.stage_limits import GEOMETRY_OUTPUTS, MESH_OUTPUTS
+from vkemu.umd.compiler.stage_limits import DOMAINS, GEOMETRY_OUTPUTS, MESH_OUTPUTS, SPACINGS, WINDINGS
 from vkemu.umd.vk import TessellationDomainOrigin
 
 Interfaces: TypeAlias = Mapping[Stage, Interface]
 _Meaning = TypeVar("_Meaning")
 
 TESSELLATION_STAGES = Stage.TESSELLATION_CONTROL, Stage.TESSELLATION_EVALUATION
-# Each of these holds execution modes that exclude one another.
-DOMAINS = {"Triangles": Domain.TRIANGLES, "Quads": Domain.QUADS, "Isolines": Domain.ISOLINES}
-SPACINGS = {
-    "SpacingEqual": Spacing.EQUAL,
-    "SpacingFractionalEven": Spacing.FRACTIONAL_EVEN,
-    "SpacingFractionalOdd": Spacing.FRACTIONAL_ODD,
-}
-WINDINGS = {"VertexOrderCw": True, "VertexOrderCcw": False}
 _PACKET_FIELDS = {
     each: each.name.lower().removeprefix("tessellation_") for each in (*PRE_RASTER_STAGES, Stage.FRAGMENT)
 }

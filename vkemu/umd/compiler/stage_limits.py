@@ -5,6 +5,7 @@ import math
 from vkemu.errors import UnsupportedError
 from vkemu.hw.spec import shader_stages as limits
 from vkemu.hw.spec.limits import MAX_DISTANCES, MAX_SHARED_BYTES
+from vkemu.hw.spec.shader_stages import Domain, Spacing
 from vkemu.hw.spec.stages import Stage
 from vkemu.umd.compiler.ir import Shader
 
@@ -14,18 +15,19 @@ GEOMETRY_INPUTS = {"InputPoints": 1, "InputLines": 2, "Triangles": 3}
 GEOMETRY_INPUTS |= {"InputLinesAdjacency": 4, "InputTrianglesAdjacency": 6}
 GEOMETRY_OUTPUTS = {"OutputPoints": 1, "OutputLineStrip": 2, "OutputTriangleStrip": 3}
 MESH_OUTPUTS = {"OutputPoints": 1, "OutputLinesEXT": 2, "OutputTrianglesEXT": 3}
+DOMAINS = {"Triangles": Domain.TRIANGLES, "Quads": Domain.QUADS, "Isolines": Domain.ISOLINES}
+SPACINGS = {
+    "SpacingEqual": Spacing.EQUAL,
+    "SpacingFractionalEven": Spacing.FRACTIONAL_EVEN,
+    "SpacingFractionalOdd": Spacing.FRACTIONAL_ODD,
+}
+WINDINGS = {"VertexOrderCw": True, "VertexOrderCcw": False}
 
-_TESSELLATION = (
-    ("Triangles", "Quads", "Isolines"),
-    ("SpacingEqual", "SpacingFractionalEven", "SpacingFractionalOdd"),
-    ("VertexOrderCw", "VertexOrderCcw"),
-    ("PointMode",),
-    ("OutputVertices",),
-)
+TESSELLATION_MODES = (*DOMAINS,), (*SPACINGS,), (*WINDINGS,), ("PointMode",), ("OutputVertices",)
 # A shader has one mode of each group. A tessellation shader may leave any to the other.
 _GROUPS: dict[Stage, tuple[tuple[str, ...], ...]] = {
-    Stage.TESSELLATION_CONTROL: _TESSELLATION,
-    Stage.TESSELLATION_EVALUATION: _TESSELLATION,
+    Stage.TESSELLATION_CONTROL: TESSELLATION_MODES,
+    Stage.TESSELLATION_EVALUATION: TESSELLATION_MODES,
     Stage.GEOMETRY: ((*GEOMETRY_INPUTS,), (*GEOMETRY_OUTPUTS,), ("OutputVertices",), ("Invocations",)),
     Stage.MESH: ((*MESH_OUTPUTS,), ("OutputVertices",), ("OutputPrimitivesEXT",)),
 }
@@ -57,7 +59,7 @@ def set_modes(shader: Shader, given: dict[str, int]) -> None:
     for group in _GROUPS.get(stage, ()):
         if len(chosen := [name for name in group if name in modes]) > 1:
             raise ValueError(f"the execution modes {chosen[0]} and {chosen[1]} contradict each other")
-        if not chosen and _GROUPS[stage] is not _TESSELLATION:
+        if not chosen and _GROUPS[stage] is not TESSELLATION_MODES:
             raise ValueError(f"{stage.a_shader} needs the execution mode {' or '.join(group)}")
     for name, number in modes.items():
         if not number:
@@ -81,4 +83,4 @@ def check_mesh_workgroup(shader: Shader) -> None:
 
 def _check(stage: Stage, number: int, most: int, things: str) -> None:
     if number > most:
-        raise UnsupportedError(f"{stage.a_shader} with {number} {things}: the limit is {most}")
+        raise UnsupportedError(f"{stage.a_shader} with {number} {things} (the limit is {most})")
