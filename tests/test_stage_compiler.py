@@ -137,7 +137,7 @@ def test_assembly_that_exports_a_viewport_says_so():
             "OutputVertices 5",
             "OutputVertices 33",
             vk.UnsupportedError,
-            r"33 vertices in a patch \(the limit is 32\), which",
+            r"33 vertices in a patch \(the limit is 32\)",
         ),
         ("geom", "OutputVertices 3", "OutputVertices 257", vk.UnsupportedError, "257 output vertices.* is 256"),
         ("geom", "Invocations 2", "Invocations 33", vk.UnsupportedError, "33 invocations.* is 32"),
