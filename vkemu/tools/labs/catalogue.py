@@ -5,7 +5,6 @@ import importlib
 import importlib.util
 import itertools
 import sys
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from vkemu.errors import Error, InputError, ValidationError
 from vkemu.files import make_folder, read_text, write_whole
 from vkemu.tools.labs.bench import Bench
 from vkemu.tools.labs.findings import Findings, Published
+from vkemu.tools.tracebacks import failing_line
 
 AREAS = {
     "Synchronisation": "barriers submission layouts tiler-overlap async-compute frames-in-flight preemption",
@@ -118,7 +118,5 @@ class Lab:
         return module
 
     def _place_of(self, error: Exception) -> str:
-        """The last line of a user's copy that the error passed through."""
-        frames, folder = traceback.extract_tb(error.__traceback__), self.folder.resolve()
-        own = [each for each in frames if Path(each.filename).resolve().is_relative_to(folder)]
-        return f"{own[-1].filename}:{own[-1].lineno}" if own else str(self.folder)
+        line = failing_line(error, lambda file: file.resolve().is_relative_to(self.folder.resolve()))
+        return f"{line.file}:{line.number}" if line else str(self.folder)

@@ -23,6 +23,7 @@ from vkemu.tools.labs.catalogue import PROGRAM, Lab
 from vkemu.tools.replay.settings import check_replayable, replay_profile
 from vkemu.tools.sweep.grid import OWN_GPU
 from vkemu.tools.sweep.inputs import Inputs, modules_beside
+from vkemu.tools.tracebacks import failing_line
 
 if TYPE_CHECKING:
     from vkemu import rhi
@@ -159,10 +160,13 @@ def _run_python(path: Path) -> dict[str, Any]:
     except (Error, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        frames = [each for each in traceback.walk_tb(error.__traceback__) if each[0].f_code.co_filename == str(path)]
-        if isinstance(error, SystemExit) and not error.code:
-            return frames[0][0].f_globals
-        message = f"{path}:{frames[-1][1] if frames else 1}: {type(error).__name__}: {error}".removesuffix(": ")
+        if isinstance(error, SystemExit) and not error.code:  # It ended well, but `run_path` returned nothing.
+            own = [
+                frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == str(path)
+            ]
+            return own[0].f_globals
+        line = failing_line(error, lambda file: file == path)
+        message = f"{path}:{line.number if line else 1}: {type(error).__name__}: {error}".removesuffix(": ")
         if isinstance(error, AssertionError | SystemExit):
             raise ExpectationError(message) from None
         raise InputError(message) from None

@@ -5,7 +5,6 @@ import logging
 import multiprocessing
 import os
 import sys
-import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 from vkemu import api as vk
 from vkemu import errors
 from vkemu.files import read_text
+from vkemu.tools.tracebacks import Line, failing_line
 from vkemu.tools.worksheet.exercises import PROGRAM, build_shaders
 
 _PACKAGE = "exercise"
@@ -130,16 +130,21 @@ def _located(folder: Path) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        places = [(each.filename, each.lineno) for each in traceback.extract_tb(error.__traceback__)]
-        message = str(error)
-        if isinstance(error, SyntaxError) and error.filename:
-            places, message = [(error.filename, error.lineno)], error.msg
-        own = [f"{Path(file).name}:{line}: " for file, line in places if Path(file).parent == folder.absolute()]
-        place = next((each for each in reversed(own) if each.startswith(PROGRAM)), "".join(own[-1:]))
+        line = _students_line(error, folder.absolute())
+        place = f"{Path(line.file).name}:{line.number}: " if line else ""
+        message = error.msg if isinstance(error, SyntaxError) and error.filename else str(error)
         if isinstance(error, errors.Error):
             kind = next(each for each in type(error).__mro__ if each.__module__ == errors.__name__)
             raise _error(kind, place + message) from None
         raise errors.InputError(f"{place}{type(error).__name__}: {message}".removesuffix(": ")) from None
+
+
+def _students_line(error: BaseException, folder: Path) -> Line | None:
+    """The program's own line says more than that of the kit which it called."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return Line(error.filename, error.lineno) if Path(error.filename).parent == folder else None
+    in_program = failing_line(error, lambda file: file == folder / PROGRAM)
+    return in_program or failing_line(error, lambda file: file.parent == folder)
 
 
 @contextlib.contextmanager
