@@ -10,6 +10,7 @@ from vkemu.errors import InputError
 from vkemu.files import check_png_path, write_png
 from vkemu.tools.devices import DeviceOptions, announcing
 from vkemu.tools.inspecting import printed, request_for, view_of
+from vkemu.wording import plural
 
 _SENSELESS = {
     "no_validate": "--no-validate: a replay makes no API calls",
@@ -84,7 +85,7 @@ def replay(path: str, output: str | None, time_limit: float, **options: Any) -> 
             run.run()
         devices.count(run.counters)
         cycles = f" in {run.counters['cycles']:,} cycles" * devices.timed
-        click.echo(f"replayed {len(run.submissions):,} submission{'s' * (len(run.submissions) != 1)}{cycles}")
+        click.echo(f"replayed {len(run.submissions):,} {plural('submission', len(run.submissions))}{cycles}")
         if output:
             if (pixels := run.picture()) is None:
                 raise InputError(f"{path} has no picture: no image was marked, and no pass drew to a colour attachment")

@@ -15,6 +15,7 @@ from vkemu.cli.options import parse_size, setting_value, target_env_option
 from vkemu.errors import InputError
 from vkemu.files import check_png_path
 from vkemu.tools.charts import check_chart, write_chart
+from vkemu.wording import plural
 
 if TYPE_CHECKING:
     from vkemu.tools.sweep.grid import Point
@@ -139,7 +140,7 @@ def _run(planned: "Sweep", results: "Results", options: dict[str, Any]) -> None:
     points, total = planned.remaining(results, retry=options["retry"]), len(planned.points)
     kept = set(planned.points) - set(points)
     _tell(
-        f"{planned.title}: {total} point{'s' * (total > 1)}" + f", {len(kept)} already in {results.path}" * bool(kept)
+        f"{planned.title}: {total} {plural('point', total)}" + f", {len(kept)} already in {results.path}" * bool(kept)
     )
     if failed := sum(results.status(point) != "PASS" for point in kept):
         _tell(f"{failed} of those failed, and --retry runs them again")
@@ -172,7 +173,7 @@ def _progress(results: "Results", kept: int, total: int) -> "Callable[[Point], N
         rows, count = results.points[point], len(times)
         row, column = rows[0], default_column(rows[0])
         found = row["reason"] or (
-            f"{len(rows)} row{'s' * (len(rows) > 1)}" if row.get("charted") else f"{row.get(column) or 0:,} {column}"
+            f"{len(rows)} {plural('row', len(rows))}" if row.get("charted") else f"{row.get(column) or 0:,} {column}"
         )
         recent = times[count // 2 :]  # The first points may have waited for the hardware model to compile.
         left = round((recent[-1] - recent[0]) / max(len(recent) - 1, 1) * (total - kept - count))

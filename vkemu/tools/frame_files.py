@@ -9,6 +9,7 @@ from typing import Any
 
 from vkemu.errors import InputError
 from vkemu.files import check_png_path, check_writable, write_png, write_whole
+from vkemu.wording import plural
 
 FRAMES_PER_SECOND = 30
 _FRAME_NUMBER = re.compile(r"%(0[1-9]d|d(?![A-Za-z]))")  # 50%darker.png is one picture.
@@ -58,7 +59,7 @@ class FrameFiles:
             durations, encoded = [end - start for start, end in pairwise(ends)], io.BytesIO()
             self._held[0].save(encoded, "GIF", save_all=True, append_images=self._held[1:], duration=durations, loop=0)
             write_whole(self.path, encoded.getvalue())
-        return f"{self._count} frame{'s' * (self._count != 1)} as {self.path}" if self.takes_all else str(self.path)
+        return f"{self._count} {plural('frame', self._count)} as {self.path}" if self.takes_all else str(self.path)
 
     def _with_palette(self, pixels: Any) -> Any:
         from PIL import Image

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from vkemu.api.measuring.results import STAGES, TimelineSpan
 from vkemu.trace import printable
+from vkemu.wording import aligned
 
 _STALLED = "#"
 _MOST_LANES = 3
@@ -15,17 +16,9 @@ def _cell(value: object) -> str:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Columns of numbers go to the right."""
     are_numbers = [all(isinstance(row[index], (int, float)) for row in rows) for index in range(len(headings))]
     cells = [list(map(_cell, row)) for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            text.rjust(width) if is_number else text.ljust(width)
-            for text, width, is_number in zip(row, widths, are_numbers, strict=True)
-        ).rstrip()
-        for row in cells
-    )
+    return "\n".join(aligned(cells, are_numbers))
 
 
 def letters_for(spans: Iterable[TimelineSpan]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from vkemu.tools.labs.findings import Findings, Published, Table
 from vkemu.trace import printable
+from vkemu.wording import aligned
 
 WIDTH, _BAR = 116, 28
 
@@ -18,22 +19,10 @@ def cell(value: object) -> str:
 def table_text(table: Table) -> str:
     names = *table.keys, *table.columns
     rows = [list(map(printable, names)), *([cell(row[each]) for each in names] for row in table.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    is_text = [any(isinstance(row[each], str) for row in table.rows) for each in names]
+    are_numbers = [not any(isinstance(row[each], str) for row in table.rows) for each in names]
     values = [row[table.chart] or 0 for row in table.rows]
     bars = [printable(table.chart), *("#" * round(_BAR * each / (max(values) or 1)) for each in values)]
-    lines = [
-        "  ".join(
-            [
-                *(
-                    f"{text:{'<' if left else '>'}{width}}"
-                    for text, left, width in zip(row, is_text, widths, strict=True)
-                ),
-                f"|{bar}",
-            ]
-        )
-        for row, bar in zip(rows, bars, strict=True)
-    ]
+    lines = aligned([[*row, f"|{bar}"] for row, bar in zip(rows, bars, strict=True)], [*are_numbers, False])
     return "\n".join([printable(table.title), *lines])
 
 

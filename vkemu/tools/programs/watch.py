@@ -14,6 +14,7 @@ from vkemu.tools.frame_files import frame_path
 from vkemu.tools.inspecting import print_inspection, request_for, view_of
 from vkemu.tools.programs.ledger import Ledger
 from vkemu.tools.programs.plan import NO_END, Plan
+from vkemu.wording import plural
 
 if TYPE_CHECKING:
     from vkemu.tools.report.live import FrameReport
@@ -129,7 +130,7 @@ class Watch:
             with self._going_on():
                 self._say(write_trace(self._tracer, self._ledger.claim(options.perfetto)))
         if self._saved:
-            self._say(f"wrote {self._saved} frame{'s' * (self._saved > 1)} as {self._output}")
+            self._say(f"wrote {self._saved} {plural('frame', self._saved)} as {self._output}")
         elif self._plan.output and self._last_frame and not self._plan.saves_each_frame:
             with self._writing(self._plan.output) as path:
                 write_png(path, self._last_frame.opaque())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from vkemu.tools.replay.comparison import PictureDifference, Row, Side, matched_rows
 from vkemu.tools.replay.costs import TRAFFIC, traffic
 from vkemu.trace import printable
+from vkemu.wording import aligned
 
 _MOST_ROWS, _LONGEST_NAME = 40, 72
 _TOTALS = "cycles", "barrier.stall_cycles", *TRAFFIC, "shader.wave_instructions", "memory.stale_sectors"
@@ -42,11 +43,8 @@ def _pair(first: int | None, second: int | None) -> list[str]:
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    return [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]).rstrip()
-        for name, *numbers in (headings, *rows)
-    ]
+    """Each row is a name, and then numbers."""
+    return aligned([headings, *rows], [column > 0 for column in range(len(headings))])
 
 
 def _costs(heading: str, rows: list[Row]) -> Iterator[str]:

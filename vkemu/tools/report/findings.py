@@ -9,6 +9,7 @@ from vkemu.hw.spec.limits import WAVE_LANES
 from vkemu.hw.spec.profile import Profile
 from vkemu.tools.report.frame import Frame, Remark
 from vkemu.tools.report.work import Work, barriers_of, interval, length, merged, of_hardware
+from vkemu.wording import plural
 
 SECTOR_BYTES = 32
 _BOUND = 0.5  # A unit that is busy for less of the time does not explain it.
@@ -107,13 +108,13 @@ def bottleneck(
 def hazards(frame: Frame, stale_sectors: int) -> Finding:
     if not (found := frame.hazards) and stale_sectors:  # Only a driver can say whose they were.
         text = "Reads got stale bytes, so a barrier or a semaphore is missing. The program's own report names them."
-        return Finding("hazards", "bad", f"{stale_sectors:,} stale sector{'s' * (stale_sectors > 1)}", text)
+        return Finding("hazards", "bad", f"{stale_sectors:,} stale {plural('sector', stale_sectors)}", text)
     if found is None:
         return Finding("hazards", "plain", "Not checked", "Hazard validation did not run, and no read was stale.")
     if not found:
         return Finding("hazards", "good", "None", "Every access is ordered, and no read got stale bytes.")
     counts = Counter(each.kind for each in found)
-    headline = " and ".join(f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+    headline = " and ".join(f"{count:,} {plural(kind, count)}" for kind, count in counts.items())
     text = re.sub(r"(?<=\.) [^.]*: commands\..*", "", found[0].text)  # The list below has its code.
     return Finding("hazards", "bad", "Over " * frame.has_more_hazards + headline, text, _first_command(text))
 

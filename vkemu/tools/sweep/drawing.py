@@ -14,6 +14,7 @@ from vkemu.tools.charts import COLORS, tick_text
 from vkemu.tools.sweep.cells import Row
 from vkemu.tools.sweep.grid import Axes, Point, Value, value_text
 from vkemu.tools.sweep.reading import is_measured
+from vkemu.wording import plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Plot
@@ -43,7 +44,7 @@ class Chart:
         passed = [(point, row) for point, rows in points.items() for row in rows if row["status"] == "PASS"]
         failed = len(points) - len({point for point, _ in passed})
         fixed = [_setting(key, axes[key][0]) for key in axes if key not in varied and key != self._across]
-        without = f" (without {failed} failed point{'s' * (failed > 1)})" if failed else ""
+        without = f" (without {failed} failed {plural('point', failed)})" if failed else ""
         notes = dict.fromkeys(f" ({row['reason']})" for _, row in passed if row.get("reason"))
         self._title = ", ".join([title, *fixed]) + without + "".join(notes)
         if passed:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from vkemu.tools.labs import Agreement, Findings, Published
+from vkemu.wording import plural
 
 _CARDS = {  # Its copy engines, and its milliseconds all at once, chunk by chunk, and stage by stage.
     "C1060": (1, 12.92, 13.64, 8.85),
@@ -16,7 +17,7 @@ def figures(findings: Findings) -> Iterator[Published]:
     for card, (engines, serial, *times) in _CARDS.items():
         for order, time in zip(("chunk by chunk", "stage by stage"), times, strict=True):
             yield Published(
-                f"Time {order} over all at once, with {engines} copy engine{'s' * (engines > 1)} ({card})",
+                f"Time {order} over all at once, with {engines} copy {plural('engine', engines)} ({card})",
                 time / serial,
                 table[engines, "legacy", order]["cycles"] / table[1, "legacy", "all at once"]["cycles"],
                 Agreement.RATIO,
