@@ -68,7 +68,7 @@ class Selection:
         if sizes:
             return f"{field.name}:{spelling}{''.join(f'[{size}]' for size in sizes)}"
         length = (field.length or "").split(",")[0]
-        return f"{field.name}:{spelling}" + f":{length}" * bool(length)
+        return f"{field.name}:{spelling}:{length}" if length else f"{field.name}:{spelling}"
 
     def type_name(self, name: str) -> str:
         """Enums and flags become plain integers. Their values, and any structure, join the selection."""

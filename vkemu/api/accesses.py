@@ -122,5 +122,7 @@ def _serves(layout: ImageLayout, allowed: tuple[ImageLayout, ...], aspect: Image
 
 def _name_first(image: Image, aspect: ImageAspect, subresources: int) -> str:
     level, layer = divmod((subresources & -subresources).bit_length() - 1, image.array_layers)
-    plane = f"the {str(aspect.name).lower()} of " * (len(image._planes) > 1)
-    return f"{plane}{f'layer {layer} of ' * (image.array_layers > 1)}level {level % image.mip_levels} of {image}"
+    name = f"level {level % image.mip_levels} of {image}"
+    if image.array_layers > 1:
+        name = f"layer {layer} of {name}"
+    return f"the {str(aspect.name).lower()} of {name}" if len(image._planes) > 1 else name

@@ -69,7 +69,7 @@ class Framebuffer(DeviceObject):
         given = [(view.format, view.image.samples) for view in self.views]
         if wanted != given:
             first, second = (
-                ", ".join(format.name + f" x{samples}" * (samples > 1) for format, samples in each)
+                ", ".join(f"{format.name} x{samples}" if samples > 1 else format.name for format, samples in each)
                 for each in (wanted, given)
             )
             raise ValidationError(

@@ -173,7 +173,7 @@ class Described:
         count = None if count is None else whole_number(call, "count", count)
         if data is None:
             if count is None or (count and self._needs_data):
-                fix = "Give it a buffer" + ", or give a count" * (not self._needs_data)
+                fix = "Give it a buffer" if self._needs_data else "Give it a buffer, or give a count"
                 raise ValidationError(f"{call}: its {name} is None. {fix}.")
             return 0, count
         buffer, address, part = checked_range(

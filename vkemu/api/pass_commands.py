@@ -200,9 +200,14 @@ class PassCommands(BindCommands):
         call, subpass = "clear_attachments", self._subpass
         assert subpass
         formats, slots = subpass.formats, subpass.slots
-        targets = [(slots.depth, formats.depth, ImageAspect.DEPTH, depth)] * (depth is not None)
-        targets += [(slots.stencil, formats.stencil, ImageAspect.STENCIL, stencil)] * (stencil is not None)
-        clears = [(slot, format, aspect, clear_numbers(call, value, aspect)) for slot, format, aspect, value in targets]
+        clears = [
+            (slot, format, aspect, clear_numbers(call, value, aspect))
+            for slot, format, aspect, value in (
+                (slots.depth, formats.depth, ImageAspect.DEPTH, depth),
+                (slots.stencil, formats.stencil, ImageAspect.STENCIL, stencil),
+            )
+            if value is not None
+        ]
         given: Mapping[Any, Any] = {} if colors is None else instance(call, "colors", colors, Mapping)  # type: ignore[type-abstract]
         for key, color in given.items():
             index = whole_number(call, f"a colour slot of {subpass.name}", key, 0, len(slots.colors) - 1)
@@ -265,8 +270,9 @@ class PassCommands(BindCommands):
             for each in reads:
                 if (each.resource, each.part, each.layers) not in parts:
                     is_among = any(view.image is each.resource for view in given)
+                    read = f"another level or layer of {each.resource}" if is_among else each.resource
                     self.device._report(
-                        f"{call}: a shader reads {'another level or layer of ' * is_among}{each.resource} as an input "
+                        f"{call}: a shader reads {read} as an input "
                         f"attachment, but the inputs of {self._subpass.name} are {brief(given)}. "
                         "Write one of those to its descriptor."
                     )

@@ -74,7 +74,8 @@ class StructureCommands(QueryCommands):
             self._check_update(call, self._use(call, source, AccelerationStructure), contents)
             size, scratch_size = min(size, source.size), described.sizes.update_scratch_size  # It may be compacted.
             is_in_place = source._extent(call) == structure._extent(call)
-            reads = reads + [source._access(_STAGE, _READ)] * (not is_in_place)
+            if not is_in_place:
+                reads = [*reads, source._access(_STAGE, _READ)]
         if structure.size < size:
             device._report(
                 f"{call}: {structure} has {structure.size} bytes, but these geometries need {size}. "

@@ -36,9 +36,10 @@ def parse_wave(context: click.Context, parameter: click.Parameter, text: str | N
             raise click.BadParameter(f"cannot take {part!r}. Give a stage or a fragment, {_EXAMPLES}.")
         if key in _NUMBERS and not (re.fullmatch(r"#?[0-9]{1,10}", value) or (key, value) == ("fragment", "last")):
             raise click.BadParameter(f"{key} must be a whole number, not {value!r}.")
-        given[key] = (
-            value.replace("-", "_") if key not in _NUMBERS else -1 if value == "last" else int(value.lstrip("#"))
-        )
+        if key in _NUMBERS:
+            given[key] = -1 if value == "last" else int(value.lstrip("#"))
+        else:
+            given[key] = value.replace("-", "_")
     lane, kind = given.pop("lane", None), given.pop("as", "auto")
     try:
         check_view(lane or 0, kind)

@@ -56,7 +56,7 @@ def _model(file: Path) -> tuple[Prepare, set[Path]]:
         )
     model = load_model(file)
     if names := list(dict.fromkeys(model.passed_over)):
-        more = f"; and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        more = f"; and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         click.echo(f"{file}: passing over {'; '.join(names[:_MOST_NAMED])}{more}", err=True)
     return partial(Viewer, model=model), model.files
 

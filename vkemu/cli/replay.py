@@ -84,7 +84,7 @@ def replay(path: str, output: str | None, time_limit: float, **options: Any) -> 
                 stack.enter_context(printed(inspecting, devices.wave, labels))
             run.run()
         devices.count(run.counters)
-        cycles = f" in {run.counters['cycles']:,} cycles" * devices.timed
+        cycles = f" in {run.counters['cycles']:,} cycles" if devices.timed else ""
         click.echo(f"replayed {len(run.submissions):,} {plural('submission', len(run.submissions))}{cycles}")
         if output:
             if (pixels := run.picture()) is None:

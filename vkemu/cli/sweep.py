@@ -139,9 +139,8 @@ def _run(planned: "Sweep", results: "Results", options: dict[str, Any]) -> None:
 
     points, total = planned.remaining(results, retry=options["retry"]), len(planned.points)
     kept = set(planned.points) - set(points)
-    _tell(
-        f"{planned.title}: {total} {plural('point', total)}" + f", {len(kept)} already in {results.path}" * bool(kept)
-    )
+    resumed = f", {len(kept)} already in {results.path}" if kept else ""
+    _tell(f"{planned.title}: {total} {plural('point', total)}{resumed}")
     if failed := sum(results.status(point) != "PASS" for point in kept):
         _tell(f"{failed} of those failed, and --retry runs them again")
     if others := {str(results.points[point][0]["release"]) for point in kept} - {RELEASE}:
@@ -177,12 +176,9 @@ def _progress(results: "Results", kept: int, total: int) -> "Callable[[Point], N
         )
         recent = times[count // 2 :]  # The first points may have waited for the hardware model to compile.
         left = round((recent[-1] - recent[0]) / max(len(recent) - 1, 1) * (total - kept - count))
+        estimate = f", about {left // 60}:{left % 60:02} left" if left >= 10 else ""
         with contextlib.suppress(OSError):  # A pipe that has closed is no reason to stop.
-            click.echo(
-                f"{row['status']} {point}: {found}  [{kept + count}/{total}"
-                + f", about {left // 60}:{left % 60:02} left" * (left >= 10)
-                + "]"
-            )
+            click.echo(f"{row['status']} {point}: {found}  [{kept + count}/{total}{estimate}]")
 
     return show
 

@@ -66,7 +66,9 @@ class Demo:
             down[-1],
         ]
         steps = [(down[level - 1], down[level - 1], down[level], 0.0) for level in range(1, LEVELS)]
-        steps += [(up[level + 1], down[level], up[level], 0.4 * (level > 0)) for level in reversed(range(LEVELS - 1))]
+        steps += [
+            (up[level + 1], down[level], up[level], 0.4 if level else 0.0) for level in reversed(range(LEVELS - 1))
+        ]
         blur = renderer.kernel(spirv("bloom/blur.comp"))
         with self.device.create_command_buffer(family=vk.QueueFamily.COMPUTE, label="bloom").record() as self.blurring:
             for *images, share in steps:

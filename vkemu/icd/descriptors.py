@@ -82,7 +82,7 @@ def get_set_layout_support(device: LogicalDevice, info: Struct, out: Pointer) ->
     bindings, most = _bindings(info), device.api.limits["maxPerSetDescriptors"]
     out[0].supported = all(each.count <= most for each in bindings)
     if variable := find(out[0], "VkDescriptorSetVariableDescriptorCountLayoutSupport"):
-        variable.maxVariableDescriptorCount = most * any(_VARIABLE in each.flags for each in bindings)
+        variable.maxVariableDescriptorCount = most if any(_VARIABLE in each.flags for each in bindings) else 0
 
 
 @entry_point("vkCreatePipelineLayout")

@@ -52,7 +52,7 @@ def _make_queue(device: vk.Device, number: int, index: int, priority: float) -> 
     family = vk.QueueFamily(number)
     if family is vk.QueueFamily.GRAPHICS and index == 0:
         return device.queue
-    label = family.name.lower() + f" {index}" * bool(index)
+    label = f"{family.name.lower()} {index}" if index else family.name.lower()
     return device.create_queue(family, priority=device.priority - (priority < _HIGH_PRIORITY), label=label)
 
 

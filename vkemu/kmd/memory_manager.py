@@ -172,7 +172,7 @@ class MemoryManager:
             if allocation.placement is Placement.MANAGED:
                 return sum(page.size for page in list(self.managed.resident) if page.allocation is allocation)
             physical = allocation.physical
-            return allocation.size * (physical is not None and self.physical.heap_of(physical) is Heap.VRAM)
+            return allocation.size if physical is not None and self.physical.heap_of(physical) is Heap.VRAM else 0
 
     def budget(self, space: AddressSpace, heap: Heap) -> Budget:
         """A context can count on what it has, and on what nobody has."""
@@ -225,7 +225,8 @@ class MemoryManager:
 
     def _back(self, allocation: Allocation) -> None:
         space, size, placement = allocation.space, allocation.size, allocation.placement
-        heaps = [Heap.VRAM] * (self.has_vram and placement in (Placement.LOCAL, Placement.LAZY)) + [Heap.SYSTEM]
+        prefers_vram = self.has_vram and placement in (Placement.LOCAL, Placement.LAZY)
+        heaps = [Heap.VRAM, Heap.SYSTEM] if prefers_vram else [Heap.SYSTEM]
         physical = allocation.physical = self.physical.allocate(size, allocation.label, *heaps)
         heap = self.physical.heap_of(physical)
         space.usage[heap] += size

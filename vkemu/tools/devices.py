@@ -192,7 +192,7 @@ def write_trace(tracer: "Tracer", path: Path) -> str:
     from vkemu.tools.perfetto import write_perfetto
 
     write_perfetto(tracer, path)
-    return f"wrote {path}" + f", without its first {tracer.dropped:,} events" * bool(tracer.dropped)
+    return f"wrote {path}, without its first {tracer.dropped:,} events" if tracer.dropped else f"wrote {path}"
 
 
 @contextmanager

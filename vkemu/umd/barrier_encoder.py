@@ -160,7 +160,11 @@ class BarrierEncoder(PacketStream):
 @cache
 def _packets(needs: Needs) -> list[Encoded]:
     stages, flush, invalidate, holds = needs
-    packets: list[Packet] = [Drain(stages=stages, holds=holds)] * bool(stages)
-    packets += [FlushCaches(caches=flush, holds=holds)] * bool(flush)
-    packets += [InvalidateCaches(caches=invalidate, holds=holds)] * bool(invalidate)
+    packets: list[Packet] = []
+    if stages:
+        packets.append(Drain(stages=stages, holds=holds))
+    if flush:
+        packets.append(FlushCaches(caches=flush, holds=holds))
+    if invalidate:
+        packets.append(InvalidateCaches(caches=invalidate, holds=holds))
     return list(map(encoded, packets))

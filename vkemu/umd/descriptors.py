@@ -77,8 +77,9 @@ def lay_out_set(bindings: Mapping[int, BindingShape]) -> tuple[dict[int, Placeme
             size += DESCRIPTOR_SIZE + round_up(count, DESCRIPTOR_SIZE)
             continue
         is_variable = DescriptorBindingFlag.VARIABLE_DESCRIPTOR_COUNT in flags
-        size += is_variable * DESCRIPTOR_SIZE
-        stride = (1 + (kind is DescriptorType.COMBINED_IMAGE_SAMPLER)) * DESCRIPTOR_SIZE
+        if is_variable:
+            size += DESCRIPTOR_SIZE
+        stride = 2 * DESCRIPTOR_SIZE if kind is DescriptorType.COMBINED_IMAGE_SAMPLER else DESCRIPTOR_SIZE
         placements[binding] = Placement(size, stride, count, bool(flags), is_variable)
         size += stride * count
     return placements, size

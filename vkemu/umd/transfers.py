@@ -138,7 +138,10 @@ def copy_image(encoder: CommandEncoder, source: Region, destination: Region, *, 
 def blit_image(encoder: CommandEncoder, source: Region, destination: Region, *, linear: bool) -> None:
     step = [read / written for read, written in zip(source.box[3:], destination.box[3:], strict=True)]
     # The hardware always writes forwards. Where the destination runs backwards, start at the source's far end.
-    origin = [source.box[axis] + source.box[axis + 3] * (destination.box[axis + 3] < 0) + 0.0 for axis in range(3)]
+    origin = [
+        float(start + size if written < 0 else start)
+        for start, size, written in zip(source.box[:3], source.box[3:], destination.box[3:], strict=True)
+    ]
     if not source.chain.is_volume:
         origin[2], step[2] = -0.5, 1.0  # Layers are at whole numbers, from the descriptor's first.
     source, destination = (each._replace(box=each.box.upright()) for each in (source, destination))

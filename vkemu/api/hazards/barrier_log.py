@@ -23,7 +23,8 @@ class Effort:
 
     def spend(self, amount: int) -> bool:
         is_affordable = amount <= max(self._left, _LATEST)
-        self._left -= amount * is_affordable
+        if is_affordable:
+            self._left -= amount
         return is_affordable
 
 

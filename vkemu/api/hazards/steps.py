@@ -127,11 +127,15 @@ def extents_of(use: ResourceAccess) -> Iterator[Extent]:
                 if chain.is_volume
                 else (layers.start * image.samples, layers.stop * image.samples)
             )
-            name = f"the {str(aspect.name).lower()} of " * (len(image._planes) > 1)
-            name += f"layers {layers.start}..{layers.stop} of " * (image.array_layers > 1)
-            name += f"level {level} of " * (image.mip_levels > 1)
             start, stop = (base + chain.offset(level, each) for each in slices)
-            yield Extent(memory, start, stop, f"{name}{image}")
+            yield Extent(memory, start, stop, _part_name(image, aspect, layers, level))
+
+
+def _part_name(image: Image, aspect: ImageAspect, layers: range, level: int) -> str:
+    name = f"level {level} of {image}" if image.mip_levels > 1 else str(image)
+    if image.array_layers > 1:
+        name = f"layers {layers.start}..{layers.stop} of {name}"
+    return f"the {str(aspect.name).lower()} of {name}" if len(image._planes) > 1 else name
 
 
 def _outside(extent: Extent, other: Extent) -> list[Extent]:
@@ -198,10 +202,11 @@ class Walk:
             and previous.accesses is command.accesses
             and previous.note == command.note
         )
-        self._repeats = (self._repeats + 1) * is_repeat
+        self._repeats = self._repeats + 1 if is_repeat else 0
         if self._repeats < 2:  # The second of two like draws can clash with the first. More show nothing new.
             turn = self._turns[command.id] = self._turns[command.id] + 1  # A secondary buffer can run more than once.
-            self._actor = actor_name(command.id, command.title, self._buffer + f", run {turn}" * (turn > 1))
+            place = f"{self._buffer}, run {turn}" if turn > 1 else self._buffer
+            self._actor = actor_name(command.id, command.title, place)
             self._add_steps(command)
 
     def _add_steps(self, command: Command) -> None:

@@ -229,7 +229,8 @@ def _advice(kind: AdviceKind, run: Pass, attachment: int, wastes: list[_Waste]) 
             if is_load:
                 arguments[f"{prefix}initial_layout"] = render_pass._planes[plane].initial_layout
     aspects = " and ".join(str(aspect.name).lower() for aspect, plane in planes.items() if plane in wasted)
-    target = f"the {aspects} of " * (len(planes) > 1) + str(run.boundary.framebuffer.views[attachment].image)
+    image = run.boundary.framebuffer.views[attachment].image
+    target = f"the {aspects} of {image}" if len(planes) > 1 else str(image)
     message = (
         f"the pass of {run.commands[0]} {'loads' if is_load else 'stores'} {target}, but {wastes[0].reason}. "
         + next((each.closing for each in wastes if each.closing != _PLAIN), _PLAIN)

@@ -62,7 +62,7 @@ class _Narrowing:
                 if pair.earlier.origin is Origin.REPEAT and (
                     pair.later.inside is None or pair.earlier.inside is not None
                 ):
-                    self._with_next_frame[stream] += [pair] * (not _is_host(pair))
+                    self._with_next_frame[stream] += [] if _is_host(pair) else [pair]
                 elif pair.kind not in ordered and self._admit(pair):
                     ordered.add(pair.kind)
 
@@ -158,8 +158,8 @@ def _advice(profile: Profile, group: Group, served: list[Pair], following: Mappi
         message = f"{subject} orders nothing that needs it. Remove it."
         return Advice(kind=AdviceKind.REDUNDANT_BARRIER, command=executed.command.id, message=message, cycles=cycles)
     places = list(dict.fromkeys(each.place.name for each in served if each.place))
-    more = f" and {len(places) - _NAMED_IN_MESSAGE} more" * (len(places) > _NAMED_IN_MESSAGE)
-    purpose = f"is there for {', '.join(places[:_NAMED_IN_MESSAGE])}{more}, and " * bool(places)
+    more = f" and {len(places) - _NAMED_IN_MESSAGE} more" if len(places) > _NAMED_IN_MESSAGE else ""
+    purpose = f"is there for {', '.join(places[:_NAMED_IN_MESSAGE])}{more}, and " if places else ""
     message = f"{subject} {purpose}need not {', or '.join(_excess(old, new))}. This is enough:"
     return Advice(kind=AdviceKind.WIDE_BARRIER, command=executed.command.id, message=message, code=code, cycles=cycles)
 
@@ -184,9 +184,10 @@ def _spared(run: Executed, old: Needs, new: Needs, geometry: int) -> int:
     for stall in filter(delays_work, run.stalls):
         if stall.kind != "decompress":
             cycles = stall.end - stall.start
-            needed = min(_still_needed(stall, old, new), cycles) * (new.holds is not Hold.NOTHING)
+            needed = 0 if new.holds is Hold.NOTHING else min(_still_needed(stall, old, new), cycles)
             spared += cycles - needed
-            kept += needed * (hold_of(stall.packet) is Hold.EVERYTHING)
+            if hold_of(stall.packet) is Hold.EVERYTHING:
+                kept += needed
     return spared + (min(kept, geometry) if new.holds is Hold.PIXELS else 0)
 
 

@@ -130,7 +130,7 @@ class Measurement:
             yield "\n".join([*text.timeline(self.timeline, self.cycles, letters), text.legend(letters)])
         for noun, findings in (("stale reads", self.stale_reads), ("pieces of advice", self.advice)):
             if findings:
-                more = [f"and {len(findings) - _MOST_ROWS:,} more {noun}"] * (len(findings) > _MOST_ROWS)
+                more = [f"and {len(findings) - _MOST_ROWS:,} more {noun}"] if len(findings) > _MOST_ROWS else []
                 yield "\n".join([*map(str, findings[:_MOST_ROWS]), *more])
 
 
@@ -152,7 +152,7 @@ def _ray_costs(counts: Counter[str]) -> tuple[object, ...]:
 def _costliest(headings: Sequence[str], rows: Sequence[Sequence[object]], costs: Sequence[int]) -> Iterator[str]:
     shown = sorted(sorted(range(len(rows)), key=lambda index: -costs[index])[:_MOST_ROWS])
     if rows:
-        more = f"\nand {len(rows) - len(shown):,} that cost less" * (len(rows) > len(shown))
+        more = f"\nand {len(rows) - len(shown):,} that cost less" if len(rows) > len(shown) else ""
         yield text.table(headings, [rows[index] for index in shown]) + more
 
 

@@ -115,8 +115,11 @@ class _Merger:
         self.views, self.numbers = list(first.framebuffer.views), list[int]()  # The new number of each of the second's.
         for view in second.framebuffer.views:
             known = [_identity(each) for each in self.views]
-            self.numbers.append(known.index(_identity(view)) if _identity(view) in known else len(known))
-            self.views += [view] * (self.numbers[-1] == len(known))
+            if _identity(view) in known:
+                self.numbers.append(known.index(_identity(view)))
+            else:
+                self.numbers.append(len(self.views))
+                self.views.append(view)
         self.shared = {
             number: index for index, number in enumerate(self.numbers) if number < len(first.framebuffer.views)
         }
@@ -154,7 +157,7 @@ class _Merger:
 
     def _attachment(self, number: int) -> Attachment:
         """It starts as in the first pass that uses it, and ends as in the last."""
-        owners = [(self.old, number)] * (number < len(self.old.attachments))
+        owners = [(self.old, number)] if number < len(self.old.attachments) else []
         owners += [(self.new, self.numbers.index(number))] if number in self.numbers else []
         starts, ends = (
             [owner._planes[plane] for plane in owner._planes_of[index].values()]

@@ -12,7 +12,9 @@ _MOST_LANES = 3
 
 
 def _cell(value: object) -> str:
-    return f"{value:,.1f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else printable(value)
+    if isinstance(value, float):
+        return f"{value:,.1f}"
+    return f"{value:,}" if isinstance(value, int) else printable(value)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -60,6 +62,7 @@ def timeline(spans: Sequence[TimelineSpan], cycles: int, letters: dict[str, str]
                 first = min(round(span.start * width / cycles), width - 1)
                 end = min(max(round(span.end * width / cycles), first + 1), width)
                 row[first:end] = (_STALLED if stage == "barrier" else letters[span.name]) * (end - first)
-            rows.append(("" if number else f"{printable(queue)} " * (len(queues) > 1) + stage, "".join(row)))
+            heading = f"{printable(queue)} {stage}" if len(queues) > 1 else stage
+            rows.append(("" if number else heading, "".join(row)))
     margin = max(map(len, (*(name for name, _ in rows), *STAGES)))
     return [f"{name:<{margin}} |{row}|" for name, row in rows]

@@ -31,9 +31,13 @@ class Step(_OneLine):
 
     def __str__(self) -> str:
         when = "" if self.cycle is None else f"cycle {self.cycle}, "
-        origin = f"#{self.command} {self.command_name}".rstrip() + f" {self.label!r}" * bool(self.label)
-        detail = textwrap.shorten(self.detail, _DETAIL_WIDTH, placeholder=" ...")
-        what = self.packet + f" of {origin}" * (self.command is not None) + f": {detail}" * bool(detail)
+        what = self.packet
+        if self.command is not None:
+            what += f" of #{self.command} {self.command_name}".rstrip()
+            if self.label:
+                what += f" {self.label!r}"
+        if detail := textwrap.shorten(self.detail, _DETAIL_WIDTH, placeholder=" ..."):
+            what += f": {detail}"
         return f"{when}{printable(self.queue)}: {what}"
 
 
@@ -54,7 +58,7 @@ class RingState(_OneLine):
     stalled_on: str | None = None
 
     def __str__(self) -> str:
-        parts = [self.state + f" in {self.packet}" * bool(self.packet)]
+        parts = [f"{self.state} in {self.packet}" if self.packet else self.state]
         parts.append(f"read {self.read_pointer:#x}, write {self.write_pointer:#x}")
         if self.buffer_address is not None:
             parts.append(f"{self.buffer_bytes_left} bytes of its buffer left at {self.buffer_address:#x}")

@@ -20,7 +20,7 @@ class Tolerance(NamedTuple):
     is_percentage: bool = False
 
     def __str__(self) -> str:
-        return f" within {self.amount}{'%' * self.is_percentage}"
+        return f" within {self.amount}{'%' if self.is_percentage else ''}"
 
 
 def _holds(relation: str, actual: Number, expected: Number, tolerances: Sequence[Tolerance]) -> bool:

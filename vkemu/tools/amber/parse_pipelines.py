@@ -27,8 +27,10 @@ _STAGES: dict[str, list[set[str]]] = {
     "raytracing": [set()],
 }
 _KINDS = lower_case(vk.DescriptorType) | {
-    name: vk.DescriptorType[name.upper().replace("_DYNAMIC", "") + "_BUFFER" + "_DYNAMIC" * ("dynamic" in name)]
-    for name in ("uniform", "storage", "uniform_dynamic", "storage_dynamic")
+    "uniform": vk.DescriptorType.UNIFORM_BUFFER,
+    "storage": vk.DescriptorType.STORAGE_BUFFER,
+    "uniform_dynamic": vk.DescriptorType.UNIFORM_BUFFER_DYNAMIC,
+    "storage_dynamic": vk.DescriptorType.STORAGE_BUFFER_DYNAMIC,
 }
 del _KINDS["acceleration_structure"]
 

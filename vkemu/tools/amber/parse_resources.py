@@ -63,9 +63,8 @@ def _buffer(script: Script, reader: Reader) -> None:
                 raise reader.error(f"unexpected {option!r}")
     if element is None:
         raise reader.error(f"{name} needs a DATA_TYPE or a FORMAT")
-    size = tuple(
-        sides.get(side, 1) for side in ("WIDTH", "HEIGHT", "DEPTH")[: dimensions or max(len(sides), 2 * bool(sides))]
-    )
+    implied_dimensions = max(len(sides), 2) if sides else 0
+    size = tuple(sides.get(side, 1) for side in ("WIDTH", "HEIGHT", "DEPTH")[: dimensions or implied_dimensions])
     script.buffers[name] = buffer = Buffer(name, element, size, levels, samples)
     buffer.resize(math.prod(size) if size else count)
     _initialise(script, reader, buffer)

@@ -49,9 +49,10 @@ class Lab:
 
     def __init__(self, name: str) -> None:
         self.name, self.is_built_in = name, name in names()
-        self.folder = (
-            folder_of(name) if self.is_built_in else Path(name).parent if name.endswith(PROGRAM) else Path(name)
-        )
+        if self.is_built_in:
+            self.folder = folder_of(name)
+        else:
+            self.folder = Path(name).parent if name.endswith(PROGRAM) else Path(name)
         if not (self.folder / PROGRAM).is_file():
             raise InputError(
                 f"there is no lab named {name!r}, and no folder with one. The labs are: {', '.join(names())}."

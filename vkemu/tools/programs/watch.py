@@ -147,10 +147,10 @@ class Watch:
         if report and self._options.report:
             first, last = self._first_inspected, max(self._frame - 1, self._first_inspected)
             frames = f"frame {first}" if first == last else f"frames {first} to {last}"
-            report._frame.title = self._options.title + f", {frames}" * bool(self._frame)
+            report._frame.title = f"{self._options.title}, {frames}" if self._frame else self._options.title
             report.picture = self._last_frame.opaque() if self._last_frame else None
-            hint = "; --frames picks others" * (not self._plan.frames)
-            with self._writing(self._options.report, f" ({frames}{hint})" * bool(self._frame)) as path:
+            hint = "" if self._plan.frames else "; --frames picks others"
+            with self._writing(self._options.report, f" ({frames}{hint})" if self._frame else "") as path:
                 report.save(path)
 
     def _stop_inspecting(self, error: BaseException | None) -> None:

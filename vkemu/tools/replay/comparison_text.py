@@ -7,7 +7,7 @@ from vkemu.tools.replay.costs import TRAFFIC, traffic
 from vkemu.trace import printable
 from vkemu.wording import aligned
 
-_MOST_ROWS, _LONGEST_NAME = 40, 72
+_MOST_ROWS, _MOST_CHANGES, _LONGEST_NAME = 40, 4, 72
 _TOTALS = "cycles", "barrier.stall_cycles", *TRAFFIC, "shader.wave_instructions", "memory.stale_sectors"
 
 
@@ -32,13 +32,14 @@ def comparison_text(paths: Sequence[str], first: Side, second: Side) -> str:
 def _profiles(first: Side, second: Side) -> Iterator[str]:
     ours, theirs = first.profile.parameters(), second.profile.parameters()
     if changes := [f"{key} {ours[key]} / {theirs[key]}" for key in ours if ours[key] != theirs[key]]:
-        yield "The GPUs differ: " + ", ".join(changes[:4]) + f", and {len(changes) - 4} more" * (len(changes) > 4)
+        more = f", and {len(changes) - _MOST_CHANGES} more" if len(changes) > _MOST_CHANGES else ""
+        yield f"The GPUs differ: {', '.join(changes[:_MOST_CHANGES])}{more}"
 
 
 def _pair(first: int | None, second: int | None) -> list[str]:
-    change = (
-        "" if first is None or second is None or first == second else f"{second / first - 1:+.1%}" if first else "new"
-    )
+    change = ""
+    if first is not None and second is not None and first != second:
+        change = f"{second / first - 1:+.1%}" if first else "new"
     return [*("-" if each is None else f"{each:,}" for each in (first, second)), change]
 
 
@@ -55,14 +56,17 @@ def _costs(heading: str, rows: list[Row]) -> Iterator[str]:
     shown = sorted(sorted(range(len(rows)), key=weight, reverse=True)[:_MOST_ROWS])
     if rows:
         headings = [heading, "runs", "cycles A", "B", "change", "bytes A", "B", "change"]
-        pictures = [
-            {None: "", 0: "same"}.get(count := rows[index].differing_pixels, f"{count or 0:,} differ")
-            for index in shown
-        ]
+        pictures = [_pixels(rows[index].differing_pixels) for index in shown]
         cells = [[*_cells(rows[index]), picture] for index, picture in zip(shown, pictures, strict=True)]
-        yield from _table([*headings, "pixels" * any(pictures)], cells)
+        yield from _table([*headings, "pixels" if any(pictures) else ""], cells)
     if len(rows) > _MOST_ROWS:
         yield f"and {len(rows) - _MOST_ROWS:,} more, whose cycles differ no more than these"
+
+
+def _pixels(differing: int | None) -> str:
+    if differing is None:
+        return ""
+    return f"{differing:,} differ" if differing else "same"
 
 
 def _cells(row: Row) -> list[str]:
@@ -77,8 +81,10 @@ def _cells(row: Row) -> list[str]:
 
 def _pictures(first: Side, second: Side) -> str:
     ours, theirs = first.picture, second.picture
-    if ours is None or theirs is None:
-        return "Neither has a picture." if ours is theirs else f"Only {'AB'[ours is None]} has a picture."
+    if ours is None:
+        return "Neither has a picture." if theirs is None else "Only B has a picture."
+    if theirs is None:
+        return "Only A has a picture."
     sizes = [f"{each.shape[1]}x{each.shape[0]}" for each in (ours, theirs)]
     if ours.shape != theirs.shape:
         return f"The pictures differ in size: {sizes[0]} and {sizes[1]}."

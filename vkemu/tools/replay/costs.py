@@ -24,7 +24,8 @@ class Work(NamedTuple):
     occurrence: int = 1  # Among those of its submission that have the same kind and label.
 
     def __str__(self) -> str:
-        return self.kind + f" {self.label}" * bool(self.label) + f" ({self.occurrence})" * (self.occurrence > 1)
+        name = f"{self.kind} {self.label}" if self.label else self.kind
+        return f"{name} ({self.occurrence})" if self.occurrence > 1 else name
 
 
 class Gap(NamedTuple):

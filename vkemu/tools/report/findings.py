@@ -90,7 +90,7 @@ def bottleneck(
             span = max(heaviest.end - heaviest.start, 1)
             text += f" “{heaviest.name}” gives it the most work: that takes {span / cycles:.0%} of the frame,"
             text += f" and keeps it {min(part / span, 1):.0%} busy."
-        return Finding("bottleneck", "plain", _capital(unit), text, heaviest.command * bool(part))
+        return Finding("bottleneck", "plain", _capital(unit), text, heaviest.command if part else 0)
     counts = sum((each.counters for each in own), Counter[str]())
     unit, busy = max(busy_cycles(counts, frame.profile).items(), key=lambda each: each[1])
     lead, use = f"“{name}” takes {share:.0%} of the frame.", min(busy / max(time, 1), 1)
@@ -116,7 +116,9 @@ def hazards(frame: Frame, stale_sectors: int) -> Finding:
     counts = Counter(each.kind for each in found)
     headline = " and ".join(f"{count:,} {plural(kind, count)}" for kind, count in counts.items())
     text = re.sub(r"(?<=\.) [^.]*: commands\..*", "", found[0].text)  # The list below has its code.
-    return Finding("hazards", "bad", "Over " * frame.has_more_hazards + headline, text, _first_command(text))
+    return Finding(
+        "hazards", "bad", f"Over {headline}" if frame.has_more_hazards else headline, text, _first_command(text)
+    )
 
 
 def savings(advice: Sequence[Remark] | None, cycles: int) -> Finding:
@@ -126,15 +128,17 @@ def savings(advice: Sequence[Remark] | None, cycles: int) -> Finding:
         return Finding("advisor", "good", "Nothing to save", "No barrier, load or store costs more than it needs to.")
     saved, size = sum(each.cycles for each in advice), sum(each.bytes for each in advice)
     share = f"{saved / max(cycles, 1):.1%}" if 1000 * saved >= cycles else "under 0.1%"
-    stakes = [f"{saved:,} cycles ({share})"] * bool(saved) + [in_bytes(size)] * bool(size)
+    stakes = [text for amount, text in ((saved, f"{saved:,} cycles ({share})"), (size, in_bytes(size))) if amount]
     best = max(worthwhile, key=lambda each: (each.cycles, each.bytes))
     text = f"{_capital(best.kind)}: " + re.sub(r"(?<=\.) [^.]*:$", "", best.text)  # Its last words lead to its code.
     return Finding("advisor", "warning", f"Up to {' and '.join(stakes)}", text, _first_command(best.text))
 
 
 def in_bytes(size: float) -> str:
-    power = next(each for each in (3, 2, 1, 0) if size >= 1024**each or not each)
-    return f"{size / 1024**power:.{bool(power):d}f} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+    for name, unit in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= unit:
+            return f"{size / unit:.1f} {name}"
+    return f"{size:.0f} B"
 
 
 def _capital(text: str) -> str:

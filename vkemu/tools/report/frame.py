@@ -81,7 +81,7 @@ class Tap:
             frame.events[place] = self._summed(frame.events[place], event)
             frame.dropped += 1
             return
-        if count >= MOST_EVENTS + (event.name in _SUMMARIES) * _MOST_SUMMARIES:
+        if count >= MOST_EVENTS + (_MOST_SUMMARIES if event.name in _SUMMARIES else 0):
             frame.dropped += 1
             return
         if event.name == "pass":

@@ -106,16 +106,16 @@ def _logs(frame: Frame) -> dict[str, str]:
 
 def _first_lines(text: str) -> str:
     lines = text.splitlines()
-    more = len(lines) - _MOST_LOG_LINES
-    return "\n".join(lines[:_MOST_LOG_LINES] + [f"and {more:,} more lines, which the report leaves out"] * (more > 0))
+    if len(lines) > _MOST_LOG_LINES:
+        lines[_MOST_LOG_LINES:] = [f"and {len(lines) - _MOST_LOG_LINES:,} more lines, which the report leaves out"]
+    return "\n".join(lines)
 
 
 def _facts(frame: Frame, totals: Counter[str], cycles: int, works: Iterable[Work]) -> dict[str, str]:
+    microseconds = cycles / frame.profile.clock_mhz
     return {
         "cycles": f"{cycles:,}",
-        "GPU time": f"{time:,.1f} µs"
-        if (time := cycles / frame.profile.clock_mhz) < 1000
-        else f"{time / 1000:,.2f} ms",
+        "GPU time": f"{microseconds:,.1f} µs" if microseconds < 1000 else f"{microseconds / 1000:,.2f} ms",
         "passes": f"{sum(each.is_pass for each in works):,}",
         "draws": f"{totals['command.draws']:,}",
         "dispatches": f"{totals['command.dispatches'] + totals['command.traces']:,}",

@@ -50,7 +50,7 @@ class Pictures:
         self.passes = [
             {
                 "command": each.command,
-                "name": name_of(frame, each.command) + ", cut short" * (not each.is_complete),
+                "name": name_of(frame, each.command) + ("" if each.is_complete else ", cut short"),
                 "pictures": list(map(self._described, pictures)),
             }
             for each, pictures in zip(shown, listed, strict=True)
@@ -88,8 +88,9 @@ class Pictures:
         return printable(self._frame.resources[self._addresses[at - 1]], LONGEST_NAME) if at else attachment.name
 
     def _caption(self, each: InspectedAttachment) -> str:
-        size = f"{each.size[0]}x{each.size[1]}" + f", {each.samples} samples" * (each.samples > 1)
-        return f"{self._label(each)}, {size}, {each.format.name}" + ", never stored" * (not each.is_stored)
+        samples = f", {each.samples} samples" if each.samples > 1 else ""
+        caption = f"{self._label(each)}, {each.size[0]}x{each.size[1]}{samples}, {each.format.name}"
+        return caption if each.is_stored else f"{caption}, never stored"
 
     def _described(self, picture: _Picture) -> dict[str, Any]:
         content, room = picture.content, self._bytes_left // self._count_left

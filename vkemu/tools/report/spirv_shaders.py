@@ -9,7 +9,7 @@ from vkemu.tools.glsl import disassemble_spirv
 from vkemu.tools.report.frame import SourceText
 from vkemu.umd.compiler.driver import compile_shader
 from vkemu.umd.compiler.spirv.entry_point import translate
-from vkemu.umd.compiler.spirv.module import Module, split
+from vkemu.umd.compiler.spirv.module import Module, Op, split
 from vkemu.umd.shaders import CompilerSettings
 
 _OF_THE_SOURCE = "Source", "SourceContinued", "Line", "NoLine"
@@ -46,9 +46,10 @@ def _listing(spirv: bytes) -> str:
     try:
         return disassemble_spirv(spirv)
     except InputError:
-        return "\n".join(
-            f"{f'%{op.result} =' * bool(op.result):>8} Op{op.name}{f' %{op.type}' * bool(op.type)} "
-            + " ".join(map(str, op.operands))
-            for op in split(spirv)
-            if op.name not in _OF_THE_SOURCE
-        )
+        return "\n".join(_plain_line(op) for op in split(spirv) if op.name not in _OF_THE_SOURCE)
+
+
+def _plain_line(op: Op) -> str:
+    result = f"%{op.result} =" if op.result else ""
+    result_type = f" %{op.type}" if op.type else ""
+    return f"{result:>8} Op{op.name}{result_type} {' '.join(map(str, op.operands))}"

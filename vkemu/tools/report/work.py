@@ -88,12 +88,14 @@ def barriers_of(frame: Frame) -> list[Barrier]:
         if event.name == "packet":
             runs[event.command][kind] += 1  # With its address, which tells a second run from a second packet.
             barrier.runs = max(barrier.runs, runs[event.command][kind])
-            barrier.packets += [f"{kind.partition(' ')[0]} {fields}".strip()] * (runs[event.command][kind] == 1)
+            if runs[event.command][kind] == 1:
+                barrier.packets.append(f"{kind.partition(' ')[0]} {fields}".strip())
         else:
             start, end = interval(event)
             barrier.bytes[event.name] += event.data["bytes"]
-            barrier.cycles[event.name] += (end - start) * event.data["holds"]
-            barrier.background += (end - start) * (not event.data["holds"])
+            held = end - start if event.data["holds"] else 0
+            barrier.cycles[event.name] += held
+            barrier.background += end - start - held
     return [found[each] for each in sorted(found)]
 
 

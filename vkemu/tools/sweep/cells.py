@@ -41,7 +41,7 @@ def encode(cell: Cell) -> str:
     if not isinstance(cell, str):
         return "" if cell is None else str(cell).lower()
     is_at_risk = cell.startswith(tuple("=+-@'")) or _LIKE_A_FIGURE.fullmatch(cell) or cell.lower() in _SWITCHES
-    return "'" * bool(is_at_risk) + cell
+    return f"'{cell}" if is_at_risk else cell
 
 
 def decode(text: str, decimal_mark: str = ".") -> Cell:

@@ -161,4 +161,4 @@ def _short(label: str) -> str:
 
 
 def _first(most: int, things: Sequence[object], noun: str) -> str:
-    return f" (the first {most} of {len(things)} {noun})" * (len(things) > most)
+    return f" (the first {most} of {len(things)} {noun})" if len(things) > most else ""

@@ -30,7 +30,7 @@ class Sweep:
     timed: bool
 
     def __post_init__(self) -> None:
-        self.title = str(cell_of(self.target.title)) + " in fast mode" * (not self.timed)
+        self.title = str(cell_of(self.target.title)) + ("" if self.timed else " in fast mode")
         self.points = points_of(list(self.gpus), self.axes)
         for point in self.points:
             try:

@@ -96,7 +96,9 @@ class DemoTarget(Target):
     frames: int
 
     def __post_init__(self) -> None:
-        self.title = f"demo {self.name} {self.size[0]}x{self.size[1]}" + f" {self.frames} frames" * (self.frames > 1)
+        self.title = f"demo {self.name} {self.size[0]}x{self.size[1]}"
+        if self.frames > 1:
+            self.title += f" {self.frames} frames"
 
     def measure(self, path: Path, options: DeviceOptions) -> Iterator[Measured]:
         from vkemu import rhi
@@ -114,7 +116,7 @@ class DemoTarget(Target):
 
 class AmberTarget(Target):
     def __init__(self, path: Path, environment: str | None) -> None:
-        self.title = f"script {path.name}" + f" {environment}" * bool(environment)
+        self.title = f"script {path.name} {environment}" if environment else f"script {path.name}"
         self._environment = environment or "spv1.0"
         glsl.spirv_version(self._environment)
 

@@ -51,14 +51,14 @@ def _directives(compiled: CompiledShader) -> Iterator[str]:
     if interface.workgroup_size:
         yield ".workgroup_size " + " ".join(map(str, interface.workgroup_size))
     for name, number in interface.modes.items():
-        yield f".mode {name}" + f" {number}" * (number != 1)
+        yield f".mode {name}" if number == 1 else f".mode {name} {number}"
     if interface.built_ins and header.stage in RECORD_STAGES:
         yield ".built_ins " + " ".join(sorted(interface.built_ins))
     sizes = {
         "shared_bytes": header.shared_bytes,
         "scratch_words": header.scratch_words,
         "payload_words": header.payload_words,
-        "payload_bytes": interface.payload_bytes * (header.stage in MESH_STAGES),
+        "payload_bytes": interface.payload_bytes if header.stage in MESH_STAGES else 0,
         "push_bytes": interface.push_constant_size,
         "clip_distances": interface.clip_distances,
         "cull_distances": interface.cull_distances,
@@ -66,7 +66,8 @@ def _directives(compiled: CompiledShader) -> Iterator[str]:
     yield from (f".{name} {size}" for name, size in sizes.items() if size)
     yield from (f".{name}" for name in _FLAGS if getattr(interface, name))
     for each in interface.resources:
-        yield f".binding {each.set} {each.binding} {each.type.name.lower()} {each.elements}{' written' * each.written}"
+        written = " written" if each.written else ""
+        yield f".binding {each.set} {each.binding} {each.type.name.lower()} {each.elements}{written}"
     for location, kind in sorted(interface.inputs.items()):
         modes = "".join(f" {mode}" for mode in ("flat", "no_perspective") if location in getattr(interface, mode))
         yield f".input {location} {kind}{modes}"

@@ -69,7 +69,7 @@ def _advice(trials: Trials) -> Iterator[str]:
     for gpu, variants in trials.items():
         rows = [f"The advisor, on the all-commands frame on {printable(gpu)}:"]
         for each in variants["all-commands"].measurement.advice:
-            heading = str(dataclasses.replace(each, code="")) + " (as above)" * (each.code in shown)
+            heading = str(dataclasses.replace(each, code="")) + (" (as above)" if each.code in shown else "")
             rows.append(
                 textwrap.fill(heading, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)
             )

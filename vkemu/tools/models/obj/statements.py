@@ -66,7 +66,7 @@ class Statements:
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (middle, high) if _is_sound(text[lines[low] : lines[middle]], kind) else (low, middle)
-            self.fail(low, f"this must have only {'whole ' * (kind is np.int64)}numbers")
+            self.fail(low, f"this must have only {'whole ' if kind is np.int64 else ''}numbers")
         return numbers, starts
 
 

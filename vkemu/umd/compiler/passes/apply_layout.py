@@ -38,7 +38,7 @@ def _lower(use: Instruction, resource: Resource, place: Placement) -> list[Instr
     start, index, is_checked = emit("load_user", resource.set), use.sources[0], place.is_heap or not resource.elements
     element = index if is_checked else emit("umin", index, place.elements - 1)
     # A sampler comes last in its element, which may be a combined descriptor.
-    offset = place.offset + (place.stride - DESCRIPTOR_SIZE) * (resource.type is DescriptorType.SAMPLER)
+    offset = place.offset + (place.stride - DESCRIPTOR_SIZE if resource.type is DescriptorType.SAMPLER else 0)
     handle = emit("iadd", start, emit("iadd", emit("imul", element, place.stride), offset))
     if is_checked:
         count: Value | int = place.elements

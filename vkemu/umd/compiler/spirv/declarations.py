@@ -115,8 +115,10 @@ def _make_constant(values: Values, op: Op, given: float | bytes | None) -> list[
                 )
             ]
         case "ConstantTrue" | "ConstantFalse" as name:
-            chosen = name == "ConstantTrue" if given is None else any(given) if isinstance(given, bytes) else given
-            return [TRUE if chosen else ZERO]
+            if given is None:
+                return [TRUE if name == "ConstantTrue" else ZERO]
+            is_true = any(given) if isinstance(given, bytes) else given
+            return [TRUE if is_true else ZERO]
         case "ConstantComposite":
             values.builder.spend(sum(len(values.data(id).scalars) for id in op.operands) // 32)
             return type.assembled([scalar for id in op.operands for scalar in values.data(id).scalars])

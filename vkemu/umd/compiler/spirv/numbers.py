@@ -31,7 +31,10 @@ def convert(b: Builder, x: Scalar, source: Type, target: Type, *, signed: bool) 
     if from_float != to_float:
         x = b.operate(("f2i" if signed else "f2u") if from_float else ("i2f" if signed else "u2f"), x)
     if source.is_wide and not target.is_wide:
-        x = words(x)[0] if not to_float else _float_rounded_to_odd(b, x) if target.bits == 16 else b.d2f(x)
+        if to_float:
+            x = _float_rounded_to_odd(b, x) if target.bits == 16 else b.d2f(x)
+        else:
+            x = words(x)[0]
     return narrow(b, x, target)
 
 

@@ -45,7 +45,8 @@ def _generate(values: Values, op: Op) -> None:
 def _type(values: Values, op: Op) -> list[Scalar]:
     """A candidate's types count from the triangle."""
     hit = _hit(values, op)
-    return [values.builder.isub(_query(values, op).word(f"{hit}.found"), Found.TRIANGLE * (hit == "candidate"))]
+    first = Found.TRIANGLE if hit == "candidate" else 0
+    return [values.builder.isub(_query(values, op).word(f"{hit}.found"), int(first))]
 
 
 def _of_the_ray(path: str, values: Values, op: Op) -> list[Scalar]:

@@ -74,7 +74,8 @@ def payload_registers(builder: Builder, type: Type, *, is_ray: bool) -> MemoryPo
     if type.words > MAX_PAYLOAD_WORDS:
         raise UnsupportedError(f"payloads and callable data of more than {MAX_PAYLOAD_WORDS} words")
     interface = builder.shader.interface
-    interface.payload_bytes = max(interface.payload_bytes, type.tight_bytes * is_ray)
+    if is_ray:
+        interface.payload_bytes = max(interface.payload_bytes, type.tight_bytes)
     builder.shader.payload_words = max(builder.shader.payload_words, type.words)
     return MemoryPointer(type, "payload", ZERO, IN_WORDS)
 
