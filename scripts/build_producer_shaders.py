@@ -59,7 +59,8 @@ class Slang:
         request = ctypes.c_void_p(library.spCreateCompileRequest(self.session))
         if library.spProcessCommandLineArguments(request, arguments, len(words)) < 0 or library.spCompile(request) < 0:
             raise SystemExit(library.spGetDiagnosticOutput(request).decode())
-        library.spGetTargetCodeBlob(request, 0, ctypes.byref(blob := ctypes.c_void_p()))
+        blob = ctypes.c_void_p()
+        library.spGetTargetCodeBlob(request, 0, ctypes.byref(blob))
         methods = ctypes.cast(blob, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))[0]
         # After the three methods that every COM object has, a blob gives its address and its size.
         address, size = (ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p)(methods[at])(blob) for at in (3, 4))

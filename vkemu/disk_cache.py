@@ -90,7 +90,8 @@ def prune(folder: Path) -> None:
     for path in folder.iterdir():
         with contextlib.suppress(OSError):
             if _OWN_FILE.fullmatch(path.name):
-                entries.append(((status := path.stat()).st_mtime, status.st_size, path))
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
     total = 0
     for _, size, path in sorted(entries, reverse=True):
         if (total := total + size) > MAX_FOLDER_BYTES:

@@ -68,10 +68,8 @@ class BarrierCommands(Recording):
     def wait_events(self, events: Sequence[DeviceEvent], *barriers: MemoryBarrier) -> None:
         """As in Vulkan 1.0: the barriers are for the work before any of the events, and layouts change after all."""
         call = "wait_events"
-        events, barriers = (
-            listed(call, "events", events, DeviceEvent),
-            listed(call, "barriers", barriers, MemoryBarrier),
-        )
+        events = listed(call, "events", events, DeviceEvent)
+        barriers = listed(call, "barriers", barriers, MemoryBarrier)
         if not events:
             raise ValidationError(f"{call}: the list of events is empty. Use pipeline_barrier.")
         if len(events) == 1:

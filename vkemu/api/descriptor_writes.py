@@ -75,10 +75,8 @@ def encode(device: Device, call: str, kind: DescriptorType, descriptor: object) 
     if kind is DescriptorType.ACCELERATION_STRUCTURE:
         return _encode_structure(call, usable(device, call, descriptor, AccelerationStructure))
     given, offset, size = descriptor if isinstance(descriptor, BufferRange) else (descriptor, 0, None)
-    buffer, (usage, reads) = (
-        usable(device, call, given, Buffer),
-        _BUFFER_USES[descriptors.DYNAMIC_TYPES.get(kind, kind)],
-    )
+    buffer = usable(device, call, given, Buffer)
+    usage, reads = _BUFFER_USES[descriptors.DYNAMIC_TYPES.get(kind, kind)]
     address, size = buffer._range(call, usage, offset, size)
     whole_number(call, "the range's size", size, 0, MAX_RESOURCE_BYTES)
     if offset % BUFFER_ALIGNMENT:

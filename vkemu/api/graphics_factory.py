@@ -176,10 +176,8 @@ class GraphicsFactory:
         dynamic = {member(call, Dynamic, each) for each in items(call, "dynamic_state", dynamic_state)}
         if mesh is not None:
             dynamic |= VERTEX_INPUT_STATES
-        viewports, scissors = (
-            _as_list(call, "viewport", viewport, viewports),
-            _as_list(call, "scissor", scissor, scissors),
-        )
+        viewports = _as_list(call, "viewport", viewport, viewports)
+        scissors = _as_list(call, "scissor", scissor, scissors)
         window = Window(
             {} if viewports is None or dynamic & _VIEWPORT else checked_viewports(self, call, viewports),
             {} if scissors is None or dynamic & _SCISSOR else checked_scissors(call, scissors),

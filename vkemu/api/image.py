@@ -116,10 +116,8 @@ class Image(Resource):
         self._check_transience(call)
         if ImageCreate.EXTENDED_USAGE not in self.flags:
             self._check_features(call, self, self.format, self.usage)
-        if (layout := member(call, ImageLayout, initial_layout)) not in (
-            ImageLayout.UNDEFINED,
-            ImageLayout.PREINITIALIZED,
-        ):
+        layout = member(call, ImageLayout, initial_layout)
+        if layout not in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED):
             raise ValidationError(
                 f"{call}: {self} cannot start in {brief(layout)}. Give it UNDEFINED or PREINITIALIZED, and a barrier.",
                 rule="VUID-VkImageCreateInfo-initialLayout-00993",
@@ -139,10 +137,8 @@ class Image(Resource):
 
     def map(self) -> NDArray[Any]:
         """A linear image's own memory, which must be host-visible, by row, column and channel or packed word."""
-        (offset, size, pitch), texel = (
-            usable(self.device, "map", self, Image).subresource_layout(),
-            format_layout(self.format),
-        )
+        offset, size, pitch = usable(self.device, "map", self, Image).subresource_layout()
+        texel = format_layout(self.format)
         rows = self._bound_memory("map").map()[self.memory_offset + offset :][:size].view(texel.channel_dtype)
         return rows.reshape(size // pitch, pitch // texel.size, -1)[:, : self.size[0]]
 

@@ -114,7 +114,8 @@ class Pipeline(DeviceObject):
         placements = {(index, binding): place for index, each in sets for binding, place in each._placements.items()}
         while self._sources:  # Dropping each frees its IR.
             stage, entry, source = self._sources.pop(0)
-            with (module := entry.module)._named_in_errors():
+            module = entry.module
+            with module._named_in_errors():
                 binaries.append(source.binary(placements))
             if isinstance(source, SpirvEntryPoint):
                 compiled, cached = self.feedback

@@ -97,7 +97,8 @@ class Semaphore(_Counter):
         """Of a timeline."""
         self._require_timeline("value")
         self.device._driver.context.let_time_pass()
-        self.device._order.tracker.notice(self, value := int(self._word[0]))
+        value = int(self._word[0])
+        self.device._order.tracker.notice(self, value)
         return value
 
     @traced

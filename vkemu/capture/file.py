@@ -45,7 +45,8 @@ def write_capture(path: str | os.PathLike[str], capture: Capture) -> None:
         _LOG: _lines([_row(each) for each in capture.log]),
         _NAMES: _lines([[command, *name] for command, name in capture.names.items()]),
     }
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
         for name, text in members.items():
             is_safe = not _is_bomb(len(text), len(zlib.compress(text.encode())) // 2)
             archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED if is_safe else zipfile.ZIP_STORED)
@@ -165,7 +166,8 @@ def _entry(row: Any, packed: io.BytesIO, memory_size: int) -> Entry:
         case ["free", int(address), int(size)]:
             return Free(address, size)
         case ["write", int(address), int(size), int(length)] if size <= MAX_WRITE_BYTES:
-            if len(data := packed.read(length)) < length:
+            data = packed.read(length)
+            if len(data) < length:
                 raise ValueError(f"{_BYTES} ends too soon")
             return Write(address, size, data)
         case ["register", str(name), int(value), int(instance)] if name in _REGISTERS:

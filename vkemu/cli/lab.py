@@ -51,7 +51,8 @@ def lab(
 
     is_chosen = click.get_current_context().get_parameter_source("gpu") is not click.core.ParameterSource.DEFAULT
     with devices:
-        findings = chosen.run(bench := Bench([devices.gpu] if is_chosen else [], devices))
+        bench = Bench([devices.gpu] if is_chosen else [], devices)
+        findings = chosen.run(bench)
         question = catalogue.question_of(chosen.folder)
         published = [] if is_chosen or devices.settings else chosen.published(findings)
         if json_path:

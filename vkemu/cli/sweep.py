@@ -122,7 +122,8 @@ def _target(kind: str, name: str, others: list[Path], options: dict[str, Any]) -
     if kind == "capture":
         return targets.CaptureTarget(path), Inputs.read(path)
     if kind == "lab":
-        lab = targets.LabTarget(chosen := Lab(name))
+        chosen = Lab(name)
+        lab = targets.LabTarget(chosen)
         return lab, lab.read(chosen, others)
     is_python = path.suffix.lower() == ".py"
     if is_python and options["target_env"]:

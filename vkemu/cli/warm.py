@@ -43,7 +43,8 @@ def tasks_of(part: str, gpus: Sequence[str], jobs: int, scratch: Path) -> Iterat
 
     kind, _, name = part.partition(":")
     if kind == "hardware":
-        for share in range(shares := min(jobs, _MAX_SHARES)):
+        shares = min(jobs, _MAX_SHARES)
+        for share in range(shares):
             yield Task(f"hardware, {share + 1} of {shares}", [["vkemu.hw.precompile", str(share), str(shares)]])
     elif kind == "worksheet":  # The checker runs the solutions too, and then fails the programs.
         write_worksheet(scratch / part)

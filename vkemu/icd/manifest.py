@@ -92,7 +92,7 @@ def _libpython() -> Path:
     """A Python that is linked statically may have the shared library beside it all the same."""
     name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
     folders = (sysconfig.get_config_var("LIBDIR") or "", Path(sys.base_prefix, "lib"))
-    return next((path for each in folders if (path := Path(each, name)).is_file()), Path(name))
+    return next(filter(Path.is_file, (Path(each, name) for each in folders)), Path(name))
 
 
 def _folder_of(package: str) -> str:

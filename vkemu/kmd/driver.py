@@ -165,10 +165,8 @@ class KernelDriver:
             while request := read(Register.PAGE_REQUEST):
                 is_served = False
                 try:
-                    context, address = (
-                        self._owner(read(Register.REQUEST_RING, request)),
-                        read(Register.REQUEST_ADDRESS, request),
-                    )
+                    context = self._owner(read(Register.REQUEST_RING, request))
+                    address = read(Register.REQUEST_ADDRESS, request)
                     if context and not context.lost:
                         if tracer := self.gpu.tracer:
                             place = self.memory.describe(context.space, address)

@@ -70,10 +70,8 @@ class Residency:
 
     def _plan(self, wanted: list[Allocation], now: int) -> tuple[list[Allocation | Page], list[Allocation]]:
         """What to evict and what to bring in. The lowest priority leaves first, and then the longest unused."""
-        holes, tenants = (
-            self._memory.physical.holes[Heap.VRAM].copy(),
-            sorted(self._tenants(), key=lambda each: each[:3]),
-        )
+        holes = self._memory.physical.holes[Heap.VRAM].copy()
+        tenants = sorted(self._tenants(), key=lambda each: each[:3])
         victims, incoming = [], []
         for allocation in wanted:
             size, trial, tried = allocation.size, holes.copy(), []

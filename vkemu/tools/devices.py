@@ -115,12 +115,10 @@ class DeviceOptions:
             try:
                 yield device
             except Error:
-                with (
-                    self.watching(device)
-                    if self.report and not is_watched and self._written == begun
-                    else nullcontext()
-                ):
-                    raise
+                if self.report and not is_watched and self._written == begun:
+                    with self.watching(device):
+                        raise
+                raise
 
     @property
     def watches(self) -> bool:

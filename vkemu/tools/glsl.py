@@ -128,7 +128,7 @@ def glsl_files(text: str, origin: Path) -> dict[str, GlslFile]:
     pending, names, files = [(origin, text)], {os.path.realpath(origin): _plain_name(origin, 0)}, {}
 
     def redirect(folder: Path, include: re.Match[str]) -> str:
-        path = next((each for base in (folder, origin.parent) if os.path.isfile(each := base / include[2])), None)
+        path = next(filter(os.path.isfile, (folder / include[2], origin.parent / include[2])), None)
         if path is None:
             return include[0]
         if (real := os.path.realpath(path)) not in names:

@@ -118,7 +118,8 @@ class _Writer:
     def _open(self, new: _Slice, path: tuple[str, ...], stacks: list[list[_Slice]]) -> None:
         """Slices of one track must nest. So what only overlaps goes in another lane, which the viewer merges."""
         for lane, stack in enumerate([*stacks, []]):
-            self._close(track := self._track(path, lane), stack, new.start)
+            track = self._track(path, lane)
+            self._close(track, stack, new.start)
             if not stack or (new.end <= stack[-1].end and (new.event.layer != "hw" or new.end == new.start)):
                 break
         if lane == len(stacks):

@@ -97,7 +97,8 @@ class SpirvEntryPoint:
         if folder is None:
             return build()
         if (data := disk_cache.read(folder, key)) is None:
-            disk_cache.write(folder, key, data := build())
+            data = build()
+            disk_cache.write(folder, key, data)
         return data
 
 

@@ -185,7 +185,8 @@ class Meter:
         self._device._meters.remove(self)
 
     def results(self, run: Sequence[Submitted], *, advises: bool = True) -> _Results:
-        with (order := self._device._order).lock:
+        order = self._device._order
+        with order.lock:
             stale = tuple(dict.fromkeys(read for each in run for read in order.observer.stale_reads_in(each.report)))
         origin = min((each.report.start for each in run), default=0)
         cycles = max((each.report.end for each in run), default=0) - origin

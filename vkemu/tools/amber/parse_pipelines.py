@@ -110,10 +110,8 @@ def _attach(script: Script, reader: Reader, pipeline: Pipeline) -> None:
 
 
 def _bind(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    what, binding = (
-        reader.keyword("BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY", "ACCELERATION_STRUCTURE"),
-        Binding(vk.DescriptorType.SAMPLER),
-    )
+    what = reader.keyword("BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY", "ACCELERATION_STRUCTURE")
+    binding = Binding(vk.DescriptorType.SAMPLER)
     if what == "ACCELERATION_STRUCTURE":
         binding = Binding(
             vk.DescriptorType.ACCELERATION_STRUCTURE, structure=parse_rays.top_level_named(script, reader)

@@ -74,12 +74,14 @@ class Reader:
 
     def choice(self, choices: Mapping[str, Choice], what: str = "") -> Choice:
         what = what or " or ".join(choices)
-        if (token := self.word(what)) not in choices:
+        token = self.word(what)
+        if token not in choices:
             raise self.error(f"expected {what}, not {token!r}")
         return choices[token]
 
     def number(self) -> Number:
-        if (value := number_of(token := self.word("a number"))) is None:
+        token = self.word("a number")
+        if (value := number_of(token)) is None:
             raise self.error(f"expected a number, not {token!r}")
         return value
 

@@ -203,7 +203,8 @@ class Watch:
     @contextmanager
     def _writing(self, wanted: Path, remark: str = "") -> Iterator[Path]:
         with self._going_on():
-            yield (path := self._ledger.claim(wanted))
+            path = self._ledger.claim(wanted)
+            yield path
             self._say(f"wrote {path}{remark}")
 
     @contextmanager

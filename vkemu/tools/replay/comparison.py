@@ -58,7 +58,8 @@ class Side:
         for name, (keys, factor) in VARIATIONS.items() if varies else ():
             values = profile.parameters()
             settings = {key: min(max(round(int(values[key]) * factor), 1), _MOST[key]) for key in keys}
-            (varied := prepared(replay_profile(profile, None, settings))).run()
+            varied = prepared(replay_profile(profile, None, settings))
+            varied.run()
             side.varied_cycles[name] = varied.counters["cycles"]
         return side
 

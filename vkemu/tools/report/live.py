@@ -147,7 +147,8 @@ class FrameReport:
 
 def _listening(listeners: Any, listener: object) -> ExitStack:
     listeners.append(listener)
-    (undo := ExitStack()).callback(listeners.remove, listener)
+    undo = ExitStack()
+    undo.callback(listeners.remove, listener)
     return undo
 
 

@@ -133,7 +133,8 @@ def _data_uri(pixels: NDArray[np.uint8], room: int, palette: NDArray[Any] | None
             if palette is not None:
                 image.putpalette(palette.astype(np.uint8).tobytes())
             for kind in ("png",) if palette is not None else ("png", "jpeg"):
-                image.save(encoded := io.BytesIO(), kind, quality=88, compress_level=3)
+                encoded = io.BytesIO()
+                image.save(encoded, kind, quality=88, compress_level=3)
                 if encoded.tell() <= room or max(pixels.shape[:2]) <= 32:
                     return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
         pixels = np.array(Image.fromarray(pixels).reduce(2)) if palette is None else _peaks(pixels)

@@ -89,9 +89,11 @@ def _named_sweep(client: Any) -> Iterator[str]:
             client.run(_end_on_worker, name)
 
     try:
-        yield (name := uuid.uuid4().hex)
+        name = uuid.uuid4().hex
+        yield name
     finally:
-        (thread := threading.Thread(target=end, daemon=True)).start()
+        thread = threading.Thread(target=end, daemon=True)
+        thread.start()
         thread.join(ANSWER_SECONDS / 4)
 
 

@@ -144,7 +144,8 @@ class PythonTarget(Target):
         from vkemu.api.imposing import Imposition, impose
 
         gpu = None if options.gpu == OWN_GPU.name else options.gpu
-        with impose(imposition := Imposition(gpu, options.settings, options.timed, options.threads or 1)):
+        imposition = Imposition(gpu, options.settings, options.timed, options.threads or 1)
+        with impose(imposition):
             own = _run_python(path).get(OWN_COLUMNS, {})
         if not imposition.devices:
             raise InputError(f"{path} made no device")
@@ -213,7 +214,8 @@ class LabTarget(Target):
 
     def measure(self, path: Path, options: DeviceOptions) -> Iterator[Measured]:
         lab = Lab(str(path) if self.runs_users_code else self._name)
-        for table in lab.run(bench := Bench([options.gpu], options)).tables:
+        bench = Bench([options.gpu], options)
+        for table in lab.run(bench).tables:
             for row in table.rows:
                 own = {name: value for name, value in row.items() if (name, value) != ("gpu", options.gpu)}
                 variant = table.label(row)

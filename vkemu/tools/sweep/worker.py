@@ -33,7 +33,8 @@ def run_job(target: Target, inputs: Inputs, job: Job, folder: Path) -> Outcome:
         inputs.unpack(folder / "inputs")
         gpu = job.gpu.name
         if job.gpu.file is not None:
-            Path(gpu := str(folder / gpu)).write_bytes(job.gpu.file)
+            gpu = str(folder / gpu)
+            Path(gpu).write_bytes(job.gpu.file)
         options = DeviceOptions(gpu, dict(job.point.settings), job.threads, timed=job.timed)
         with contextlib.chdir(folder / "inputs" / inputs.working_folder):
             for each in target.measure(Path(os.path.relpath(folder / "inputs" / inputs.main)), options):
@@ -81,7 +82,8 @@ class _Replies(logging.Handler):
 
 def main() -> None:
     requests, replies, scratch = open(os.dup(0), "rb"), _Replies(open(os.dup(1), "wb")), Path(sys.argv[1])  # noqa: SIM115
-    os.dup2(nowhere := os.open(os.devnull, os.O_RDWR), 0)  # What a script reads or prints must not be ours.
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)  # What a script reads or prints must not be ours.
     os.dup2(nowhere, 1)
     show_compiling(replies)
     pending = queue.SimpleQueue[tuple[bytes, Job]]()

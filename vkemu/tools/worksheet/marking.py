@@ -36,7 +36,8 @@ class Mark(NamedTuple):
 @cache
 def solution_of(exercise: Exercise) -> Attempt:
     with tempfile.TemporaryDirectory() as parent:
-        exercise.write(folder := Path(parent, exercise.name), solved=True)
+        folder = Path(parent, exercise.name)
+        exercise.write(folder, solved=True)
         return attempt(folder, exercise.gpu)
 
 

@@ -110,7 +110,8 @@ class Builder:
         header, body, after = Block(), Block(), Block()
         self.jump(header)
         self.start(header)
-        self.branch(words(value := condition())[0], body, after)
+        value = condition()
+        self.branch(words(value)[0], body, after)
         self.start(body)
         yield value
         self.jump(header)
@@ -168,7 +169,8 @@ class Builder:
         if wide:
             return Pair(*words(self.get(variable)), *words(self.get(variable + 1)))
         self.spend(1)  # It is the commonest instruction, and needs none of `emit`'s checks.
-        self.block.instructions.append(Instruction("get", [value := Value()], [], variable, line=self.line))
+        value = Value()
+        self.block.instructions.append(Instruction("get", [value], [], variable, line=self.line))
         return value
 
     def set(self, variable: int, value: Scalar) -> None:

@@ -32,7 +32,8 @@ def draw(figure: Figure, trials: Trials) -> None:
             cycles = trial.measurement.cycles
             for row, stage in enumerate(STAGES):
                 here = [each for each in trial.measurement.timeline if each.stage == stage]
-                for number, lane in enumerate(spread := [here] if stage == "barrier" else lanes(here)):
+                spread = [here] if stage == "barrier" else lanes(here)
+                for number, lane in enumerate(spread):
                     bars, height = [(each.start, each.end - each.start) for each in lane], 0.8 / len(spread)
                     place = row - 0.4 + number * height, height
                     axes.broken_barh(bars, place, facecolors=[colors[each.name] for each in lane], linewidth=0)

@@ -56,7 +56,8 @@ class Frame:
         self.device, self._views = device, dict[vk.Image, vk.ImageView]()
         usage, drawn = vk.BufferUsage, ImageUsage.COLOR_ATTACHMENT
         self._uniforms = device.create_buffer(data=_uniforms(0), usage=usage.UNIFORM_BUFFER, label="uniforms")
-        self._grid = self._buffer("grid", (indices := _grid_indices()).nbytes, usage.INDEX_BUFFER | usage.TRANSFER_DST)
+        indices = _grid_indices()
+        self._grid = self._buffer("grid", indices.nbytes, usage.INDEX_BUFFER | usage.TRANSFER_DST)
         self.sparks = self._buffer("sparks", 16 * SPARKS, usage.STORAGE_BUFFER | usage.VERTEX_BUFFER)
         self.arguments = self._buffer("arguments", 16, usage.STORAGE_BUFFER | usage.INDIRECT_BUFFER)
         self.shadow = self._image("shadow", SHADOW_SIZE, ImageUsage.DEPTH_STENCIL_ATTACHMENT | ImageUsage.SAMPLED)

@@ -30,7 +30,8 @@ Trials: TypeAlias = dict[str, dict[str, Trial]]  # By profile and variant.
 
 def trials_on(bench: Bench, gpu: str) -> dict[str, Trial]:
     with bench.open(gpu, "barriers: the expected picture", timed=False) as device:
-        submit(frame := Frame(device), minimal, NOW)
+        frame = Frame(device)
+        submit(frame, minimal, NOW)
         expected = frame.read_picture()
     found = {}
     for name, variant in VARIANTS.items():
@@ -39,7 +40,8 @@ def trials_on(bench: Bench, gpu: str) -> dict[str, Trial]:
             bench.open(gpu, f"barriers: {name}", validate=variant is not none) as device,
             _unlogged() if variant is none else nullcontext(),
         ):
-            submit(frame := Frame(device), minimal, EARLIER)  # So that a stale read gets the frame before.
+            frame = Frame(device)
+            submit(frame, minimal, EARLIER)  # So that a stale read gets the frame before.
             with device.measure() as measurement:
                 submit(frame, variant, NOW)
             found[name] = Trial(measurement, int(np.any(frame.read_picture() != expected, axis=-1).sum()))

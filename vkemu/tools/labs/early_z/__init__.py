@@ -38,7 +38,8 @@ def triangle(renderer: rhi.Renderer, way: int, z: float, color: tuple[int, int, 
 
 
 def run(bench: Bench) -> Findings:
-    bench.check_same("NumPy", picture := expected())
+    picture = expected()
+    bench.check_same("NumPy", picture)
     visible, here = int(picture.any(axis=-1).sum()), Path(__file__).parent
     counters = {
         "shaded": "raster.fragments_shaded",

@@ -37,10 +37,8 @@ class Counted:
 
 def world(side: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     """Squares from -2 to 2, and the picture of those from -1 to 1."""
-    greys, (y, x) = (
-        np.random.default_rng(1).integers(1, 256, (side, side)),
-        (np.mgrid[:side, :side] + 0.5) * 4 / side - 2,
-    )
+    greys = np.random.default_rng(1).integers(1, 256, (side, side))
+    y, x = (np.mgrid[:side, :side] + 0.5) * 4 / side - 2
     squares = np.stack([x, y, np.full_like(x, 2 / side), greys / 255], axis=-1, dtype=np.float32).reshape(-1, 4)
     seen = (np.arange(PIXELS) + PIXELS // 2) * side // (2 * PIXELS)
     return squares, greys[np.ix_(seen, seen)]

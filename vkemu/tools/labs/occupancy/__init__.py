@@ -72,10 +72,8 @@ def run(bench: Bench) -> Findings:
         ["cycles", "% stalled on memory"],
     )
     columns = ["cycles", "registers", "waves a SIMD", "scratch bytes a lane", "instructions run"]
-    spilling, conclusions = (
-        Table("Trading registers for waves, by the cap on registers", ["gpu", "register cap"], columns),
-        [],
-    )
+    spilling = Table("Trading registers for waves, by the cap on registers", ["gpu", "register cap"], columns)
+    conclusions = []
     for gpu in bench.gpus:
         for kind in DEPENDENCIES:
             for slots in WAVE_SLOTS:

@@ -53,9 +53,11 @@ class Painter:
         commands.set_line_width(max(min(frame.framebuffer.size) / _PIXELS_PER_LINE_WIDTH, 1))
         for draw in draws:
             part, material = draw.part, draw.part.material
-            if is_new("pipeline", pipeline := self._pipeline(frame.framebuffer.render_pass, part)):
+            pipeline = self._pipeline(frame.framebuffer.render_pass, part)
+            if is_new("pipeline", pipeline):
                 commands.bind_pipeline(pipeline)
-            if is_new("maps", maps := self._surfaces.descriptors[material]):
+            maps = self._surfaces.descriptors[material]
+            if is_new("maps", maps):
                 commands.bind_descriptor_sets(self._set(pipeline, None), self._set(pipeline, maps))
             if is_new("constants", (material, part.indices.shape[1], "normal" in part.attributes)):
                 commands.push_constants(constants(part))

@@ -24,7 +24,8 @@ def _insert_field(b: Builder, base: Scalar, field: Scalar, offset: Scalar, count
 
 def _extract_field(shift: str) -> ByComponent:
     def extract(b: Builder, base: Scalar, offset: Scalar, count: Scalar) -> Scalar:
-        spare = b.isub(32 * len(words(base)), count := words(count)[0])
+        count = words(count)[0]
+        spare = b.isub(32 * len(words(base)), count)
         return b.and_(b.operate(shift, b.shl(base, b.isub(spare, words(offset)[0])), spare), b.ine(count, 0))
 
     return extract

@@ -62,10 +62,8 @@ def _apply(values: Values, name: str, ids: Sequence[int], result: Type, *, is_gl
 
 
 def _extended(values: Values, op: Op) -> list[Scalar]:
-    instruction_set, result = (
-        values.module.instruction_sets.get(op.operands[0], f"%{op.operands[0]}"),
-        values.type(op.type),
-    )
+    instruction_set = values.module.instruction_sets.get(op.operands[0], f"%{op.operands[0]}")
+    result = values.type(op.type)
     if instruction_set != "GLSL.std.450":
         raise UnsupportedError(f"the instruction set {instruction_set}")
     name, ids = enumerant(instruction_set, op.operands[1]), op.operands[2:]

@@ -98,10 +98,8 @@ def _sample(values: Values, op: Op) -> list[Scalar]:
     coordinates, reference = use.numbers(op.operands[1]), use.numbers(op.operands[2])[0] if compares else None
     if "Proj" in op.name:
         divisor = coordinates[use.axes]
-        coordinates, reference = (
-            [b.fdiv(each, divisor) for each in coordinates],
-            reference and b.fdiv(reference, divisor),
-        )
+        coordinates = [b.fdiv(each, divisor) for each in coordinates]
+        reference = reference and b.fdiv(reference, divisor)
     if not gathers:
         operation, lod, more = _level_of_detail(use, "Implicit" in op.name)
         return _result(values, op, use.sample(coordinates, operation, lod, reference, use.offset, more))

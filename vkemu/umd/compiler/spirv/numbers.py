@@ -31,10 +31,12 @@ def convert(b: Builder, x: Scalar, source: Type, target: Type, *, signed: bool) 
     if from_float != to_float:
         x = b.operate(("f2i" if signed else "f2u") if from_float else ("i2f" if signed else "u2f"), x)
     if source.is_wide and not target.is_wide:
-        if to_float:
-            x = _float_rounded_to_odd(b, x) if target.bits == 16 else b.d2f(x)
-        else:
+        if not to_float:
             x = words(x)[0]
+        elif target.bits == 16:
+            x = _float_rounded_to_odd(b, x)
+        else:
+            x = b.d2f(x)
     return narrow(b, x, target)
 
 
