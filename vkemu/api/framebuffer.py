@@ -15,15 +15,13 @@ from vkemu.api.shading_rates import check_coverage
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.limits import MAX_SLICES, MAX_SURFACE_SIZE
 from vkemu.hw.spec.state import Surface
-from vkemu.umd.barriers import RATE_USE
+from vkemu.umd.barriers import RATE_USE, TEST_STAGES
 from vkemu.umd.pass_lowering import BoundPlane
 from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, ImageLayout, ImageViewType, PipelineStage
 from vkemu.umd.window import Rect
 
 if TYPE_CHECKING:
     from vkemu.api.device import Device
-
-_TESTS = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
 
 
 class Framebuffer(DeviceObject):
@@ -183,7 +181,7 @@ def _surface(call: str, view: ImageView, aspect: ImageAspect, layer: int) -> Sur
 def _use_in(layout: ImageLayout, aspect: ImageAspect) -> tuple[PipelineStage, Access]:
     if aspect is not ImageAspect.COLOR:
         writes = Access.NONE if is_read_only(layout, aspect) else Access.DEPTH_STENCIL_ATTACHMENT_WRITE
-        return _TESTS, Access.DEPTH_STENCIL_ATTACHMENT_READ | writes
+        return TEST_STAGES, Access.DEPTH_STENCIL_ATTACHMENT_READ | writes
     if is_read_only(layout, aspect):
         return PipelineStage.FRAGMENT_SHADER, Access.INPUT_ATTACHMENT_READ
     return PipelineStage.COLOR_ATTACHMENT_OUTPUT, Access.COLOR_ATTACHMENT_READ | Access.COLOR_ATTACHMENT_WRITE

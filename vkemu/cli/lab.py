@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from vkemu.cli.options import device_options
+from vkemu.cli.options import device_options, is_given
 from vkemu.errors import InputError
 from vkemu.files import check_writable, write_whole
 from vkemu.tools.charts import check_chart, write_chart
@@ -49,7 +49,7 @@ def lab(
     if output is not None:
         check_chart(output or ".")
 
-    is_chosen = click.get_current_context().get_parameter_source("gpu") is not click.core.ParameterSource.DEFAULT
+    is_chosen = is_given("gpu")
     with devices:
         bench = Bench([devices.gpu] if is_chosen else [], devices)
         findings = chosen.run(bench)

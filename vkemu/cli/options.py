@@ -14,6 +14,11 @@ Command = Callable[..., Any]
 _LAYERS, _DEPTHS = ("api", "umd", "kmd", "hw"), ("call", "driver", "packet", "pass", "tile", "wave")
 
 
+def is_given(name: str) -> bool:
+    """Whether the user gave that option of the running command, even if with its default value."""
+    return click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
+
+
 def parse_size(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*([0-9]{1,5})\s*[xX×]\s*([0-9]{1,5})\s*", text)  # noqa: RUF001 - people paste the sign
     from vkemu.hw.spec.limits import MAX_SURFACE_SIZE

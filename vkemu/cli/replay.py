@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from vkemu.cli.options import device_options
+from vkemu.cli.options import device_options, is_given
 from vkemu.errors import InputError
 from vkemu.files import check_png_path, write_png
 from vkemu.tools.devices import DeviceOptions, announcing
@@ -29,8 +29,7 @@ time_limit_option = click.option(
 
 def chosen_gpu(gpu: str) -> str | None:
     """A capture has its own, so the default does not count."""
-    source = click.get_current_context().get_parameter_source("gpu")
-    return None if source is click.core.ParameterSource.DEFAULT else gpu
+    return gpu if is_given("gpu") else None
 
 
 def fit_help_to_captures(command: click.Command) -> click.Command:

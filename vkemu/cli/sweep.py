@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vkemu import demos
-from vkemu.cli.options import parse_size, setting_value, target_env_option
+from vkemu.cli.options import is_given, parse_size, setting_value, target_env_option
 from vkemu.errors import InputError
 from vkemu.files import check_png_path
 from vkemu.tools.charts import check_chart, write_chart
+from vkemu.tools.statuses import status_of
 from vkemu.wording import plural
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from vkemu.tools.sweep.results import Results
     from vkemu.tools.sweep.targets import Target
 
-_STATUSES = {"PASS": 0, "FAIL": 1, "ERROR": 2, "UNSUPPORTED": 3, "LOST": 4, "CRASHED": 4}
 _ONLY_FOR = {
     "size": ("--size", ["demo"]),
     "frames": ("--frames", ["demo"]),
@@ -96,13 +96,12 @@ def sweep(kind: str, name: str, output: Path | None, chart: Path | None, **optio
         check_png_path(chart)
         _run(planned, results, options)
         _draw(planned, results, chart, across, options["columns"])
-    return max(_STATUSES.get(str(results.status(point)), 2) for point in planned.points)
+    return max(status_of(str(results.status(point))) for point in planned.points)
 
 
 def _check_options(kind: str, options: dict[str, Any]) -> None:
     for name, (option, kinds) in _ONLY_FOR.items():
-        source = click.get_current_context().get_parameter_source(name)
-        if source is not click.core.ParameterSource.DEFAULT and kind not in kinds and options[name] is not True:
+        if is_given(name) and kind not in kinds and options[name] is not True:
             raise InputError(f"a sweep of a {kind} does not take {option}")
     if options["jobs"] and options["scheduler"]:
         raise InputError("--jobs is for this machine. A cluster runs a point on each thread of its workers.")

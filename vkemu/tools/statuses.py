@@ -2,15 +2,22 @@
 
 from vkemu import errors
 
-_STATUSES = {
-    errors.ValidationError: (1, "FAIL"),
-    errors.DeadlockError: (1, "FAIL"),
-    errors.HazardError: (1, "FAIL"),
-    errors.ExpectationError: (1, "FAIL"),
-    errors.UnsupportedError: (3, "UNSUPPORTED"),
-    errors.DeviceLostError: (4, "LOST"),
+_STATUSES = {"PASS": 0, "FAIL": 1, "ERROR": 2, "UNSUPPORTED": 3, "LOST": 4, "CRASHED": 4}
+_WORDS = {
+    errors.ValidationError: "FAIL",
+    errors.DeadlockError: "FAIL",
+    errors.HazardError: "FAIL",
+    errors.ExpectationError: "FAIL",
+    errors.UnsupportedError: "UNSUPPORTED",
+    errors.DeviceLostError: "LOST",
 }
 
 
+def status_of(word: str) -> int:
+    """A file of results may have been edited to hold any word."""
+    return _STATUSES.get(word, _STATUSES["ERROR"])
+
+
 def verdict(error: BaseException) -> tuple[int, str]:
-    return _STATUSES.get(type(error), (2, "ERROR"))
+    word = _WORDS.get(type(error), "ERROR")
+    return status_of(word), word

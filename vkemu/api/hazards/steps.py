@@ -15,13 +15,12 @@ from vkemu.api.hazards.notes import Barriers, Boundary, Drawing, EventSet, Prese
 from vkemu.api.image import Image
 from vkemu.api.memory import DeviceMemory
 from vkemu.api.sync import DeviceEvent
-from vkemu.umd.barriers import RATE_USE, Masks
+from vkemu.umd.barriers import RATE_USE, TEST_STAGES, Masks
 from vkemu.umd.scopes import WRITES, named_accesses, named_stages, stages_from, stages_up_to
 from vkemu.umd.transfers import Box
 from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, PipelineStage
 
 _COLOR_STAGE = PipelineStage.COLOR_ATTACHMENT_OUTPUT
-_TEST_STAGES = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
 _ATTACHMENT_ACCESSES = Access(sum(each for each in Access if "ATTACHMENT" in str(each.name)))
 # The dependencies that Vulkan implies for the layouts of a pass that has none of its own with the outside.
 _IMPLIED_START = MemoryBarrier(src_stage=PipelineStage.NONE, src_access=Access.NONE, dst_access=_ATTACHMENT_ACCESSES)
@@ -315,7 +314,7 @@ class Walk:
         access = Access[f"{'COLOR' if is_color else 'DEPTH_STENCIL'}_ATTACHMENT_{'WRITE' if writes else 'READ'}"]
         for layers in framebuffer._layer_runs(render_pass, view):
             box = Box(area[0], area[1], layers.start, area[2], area[3], len(layers))
-            stage = _COLOR_STAGE if is_color else _TEST_STAGES
+            stage = _COLOR_STAGE if is_color else TEST_STAGES
             self._use(
                 ResourceAccess(view.image, view.levels[:1], stage, access, None, layers, plane.aspect, box=box), order
             )
