@@ -11,7 +11,7 @@ import vkemu as vk
 from tests.jobs import CONCURRENT, Job, copy, words
 from tests.studio import HEIGHT, PROFILES, RGBA, WHOLE, WIDTH, Layout, Load, Studio, paint, painter
 
-Stage, Access, Usage = vk.PipelineStage, vk.Access, vk.ImageUsage
+Stage, Usage = vk.PipelineStage, vk.ImageUsage
 FORMATS = vk.RenderingFormats(colors=[RGBA])
 SAMPLER = painter("color = texelFetch(m, ivec2(gl_FragCoord.xy), 0);", "layout(binding = 0) uniform sampler2D m;")
 # Slow, as a real scene's shading is.

@@ -10,7 +10,7 @@ from tests.computing import source
 from tests.jobs import words
 from tests.studio import PROFILES, RGBA, Layout, Studio, attachment, paint
 
-Stage, Access, Type = vk.PipelineStage, vk.Access, vk.DescriptorType
+Access = vk.Access
 DECLARATIONS = """
 #extension GL_EXT_nonuniform_qualifier : require
 layout(buffer_reference) buffer Words { uint at[]; };

@@ -6,8 +6,6 @@ from tests.labs import findings_of, run_lab
 from vkemu.tools.labs import bindless, compression, gpu_driven, msaa
 from vkemu.tools.labs.catalogue import Lab
 
-READ_ONLY = "SHADER_READ_ONLY_OPTIMAL"
-
 
 def table_of(name):
     return findings_of(name).tables[0]

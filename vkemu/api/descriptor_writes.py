@@ -8,7 +8,8 @@ from vkemu.api.acceleration_structure import AccelerationStructure
 from vkemu.api.accesses import ResourceAccess
 from vkemu.api.base import DeviceObject, brief, usable, whole_number
 from vkemu.api.buffer import BUFFER_ALIGNMENT, Buffer, BufferRange, BufferView
-from vkemu.api.image import ImageView, Sampler, format_layout
+from vkemu.api.formats import format_layout
+from vkemu.api.image import ImageView, Sampler
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.formats import LAYOUTS, TexelFormat

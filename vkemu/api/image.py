@@ -9,8 +9,7 @@ from weakref import WeakKeyDictionary
 from numpy.typing import NDArray
 
 from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
-from vkemu.api.formats import ATTACHMENT_FEATURES, FEATURES_FOR_USAGE, format_features
-from vkemu.api.formats import format_layout as format_layout
+from vkemu.api.formats import ATTACHMENT_FEATURES, FEATURES_FOR_USAGE, format_features, format_layout
 from vkemu.api.memory import DeviceMemory, Resource
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES

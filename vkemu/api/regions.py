@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from vkemu.api.accesses import ResourceAccess
 from vkemu.api.base import brief, whole_number
-from vkemu.api.image import Image, format_layout
+from vkemu.api.formats import format_layout
+from vkemu.api.image import Image
 from vkemu.errors import ValidationError
 from vkemu.umd.transfers import Box, Region
 from vkemu.umd.vk import Access, ImageAspect, ImageUsage, PipelineStage

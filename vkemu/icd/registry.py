@@ -51,10 +51,6 @@ def layout(name: str) -> Layout:
     return Layout(None if kind == "union" else kind, kind == "union", [_field(each) for each in members])
 
 
-def is_structure(name: str) -> bool:
-    return name in _TABLES["structures"]
-
-
 def extension_version(name: str) -> int:
     return int(_EXTENSIONS[name][0])
 

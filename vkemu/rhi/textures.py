@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkemu import api as vk
-from vkemu.api.image import format_layout
+from vkemu.api.formats import format_layout
 from vkemu.files import encode_png, write_png
 from vkemu.hw.spec import formats
 

@@ -90,8 +90,8 @@ class Reader:
             raise self.error(f"expected a whole number from {low} to {high}, not {value}")
         return value
 
-    def option(self, keyword: str, default: int, low: int = 0) -> int:
-        return self.integer(low) if self.accept(keyword) else default
+    def option(self, keyword: str, default: int) -> int:
+        return self.integer() if self.accept(keyword) else default
 
     def numbers(self) -> list[Number]:
         """As many as follow on this line."""

@@ -21,7 +21,7 @@ from vkemu.tools.labs import Bench, Findings, Table, change
 GPUS = ("desktop",)
 PIXELS, GRIDS = 128, (16, 32, 64)  # The sides of the picture, and of each world.
 VARIANTS = "host draws all", "host culls", "GPU culls"
-Usage, Stage, Access = vk.BufferUsage, vk.PipelineStage, vk.Access
+Usage, Stage = vk.BufferUsage, vk.PipelineStage
 
 
 class Counted:

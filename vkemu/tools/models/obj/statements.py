@@ -22,7 +22,7 @@ class Statements:
     """All of one keyword, with their `offsets` in the file: that of the run of lines which each is in."""
 
     def __init__(self, file: bytes, keyword: bytes, runs: list[tuple[int, int]]) -> None:
-        self._file, self._keyword = file, keyword
+        self._file = file
         lengths = np.array([file.count(b"\n", start, end) for start, end in runs], np.int64)
         self.offsets = np.array([start for start, _ in runs], np.int64).repeat(lengths)
         text = b"".join([b"\n", *(file[start:end] for start, end in runs)]).replace(b"\n" + keyword, b"\n")
