@@ -1,5 +1,7 @@
 """Opens reports in headless Chromium."""
 
+import json
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -31,3 +33,7 @@ def opened(browser, path, width=1500):
         assert complaints == []
     finally:
         page.close()
+
+
+def data_of(path):
+    return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text("utf-8"))[1])

@@ -1,16 +1,12 @@
-"""Builds glTF files, and runs the command line in this process."""
+"""Builds glTF files."""
 
 import base64
 import io
 import json
 import struct
-import sys
-from unittest import mock
 
 import numpy as np
 from PIL import Image
-
-from vkemu import cli
 
 COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
@@ -98,15 +94,3 @@ def sphere(rows=16, columns=32):
     ring = np.sin(np.pi * v)
     positions = np.stack([ring * np.sin(2 * np.pi * u), np.cos(np.pi * v), ring * np.cos(2 * np.pi * u)], 1)
     return positions, grid_indices(rows, columns), np.stack([u, v], 1)
-
-
-def vkemu(*arguments):
-    """Returns the exit status."""
-    with (
-        mock.patch.object(sys, "argv", ["vkemu", *map(str, arguments)]),
-        mock.patch.dict("os.environ"),
-    ):
-        try:
-            cli.main()
-        except SystemExit as end:
-            return end.code or 0

@@ -15,6 +15,7 @@ from tests.jobs import ANY_USAGE, ENDLESS, LOCAL, MIB, Job, contents, copy, nois
 from tests.random_frames import Frame
 from tests.random_work import Scene
 from tests.studio import PROFILES, RGBA, Studio, attachment, paint
+from tests.timing import BOTH_MODES
 from vkemu import rhi
 from vkemu.capture.file import read_capture
 from vkemu.capture.log import Free, Write
@@ -22,8 +23,6 @@ from vkemu.hw.spec.profile import load_profile
 from vkemu.shaders import spirv
 from vkemu.tools.replay.replayer import Replay
 from vkemu.tools.replay.settings import FIXED, replay_profile
-
-BOTH_MODES = pytest.mark.parametrize("timed", [False, True], ids=["fast", "timed"])
 
 
 @pytest.fixture

@@ -8,57 +8,21 @@ import numpy as np
 import pytest
 
 import vkemu as vk
+from tests.compiling import PROFILE, compile_checked
 from tests.conftest import need_program
 from tests.drawing import shade
 from tests.oracle import agreement
 from tests.random_programs import random_program
 from vkemu import demos, rhi
 from vkemu.hw.spec.binary import Program, Stage
-from vkemu.hw.spec.profile import load_profile
 from vkemu.shaders import spirv
-from vkemu.umd.compiler.assembly import assemble, disassemble
-from vkemu.umd.compiler.driver import compile_shader
-from vkemu.umd.compiler.ir import Shader, Value
-from vkemu.umd.compiler.printer import format_shader
+from vkemu.umd.compiler.assembly import disassemble
+from vkemu.umd.compiler.ir import Value
 from vkemu.umd.compiler.spirv.entry_point import translate
 from vkemu.umd.compiler.spirv.module import Module
 from vkemu.umd.compiler.validate import faults
-from vkemu.umd.descriptors import inferred_placements
 
 INTEGERS = vk.Format.R32G32B32A32_SINT
-PROFILE = load_profile("desktop")
-
-
-def compile_checked(binary, stage=Stage.FRAGMENT, profile=PROFILE, optimise=True):
-    """Validates the IR after each pass, and checks the result's waits and its way through assembly."""
-
-    def check(name, shader):
-        assert not (isinstance(shader, Shader) and faults(shader)), f"after {name}:\n{format_shader(shader)}"
-
-    shader = translate(Module(binary), stage, "main")
-    compiled = compile_shader(
-        shader, inferred_placements(shader.interface.resources), profile, optimise=optimise, after_pass=check
-    )
-    assert early_uses(compiled.program) == []
-    assert assemble(disassemble(compiled)).program.encode() == compiled.program.encode()
-    return compiled
-
-
-def early_uses(program):
-    """The instructions that touch a register while a load may still be filling it, or that leave one behind."""
-    queues, found, targets = {"memory": [], "shared": []}, [], {each.target for each in program.instructions}
-    for index, each in enumerate(program.instructions):
-        filling = {register for queue in queues.values() for load in queue for register in load}
-        if filling & {*each.sources, *each.destinations} or (
-            filling and (index in targets or each.opcode.pipe.name == "BRANCH")
-        ):
-            found.append(index)
-        if each.opcode.name == "wait":
-            kind, left = str(each).split()[1].split(":")
-            queues[kind] = queues[kind][len(queues[kind]) - int(left) :]
-        elif each.destinations and (kind := each.opcode.pipe.value.replace("texture", "memory")) in queues:
-            queues[kind].append(each.destinations)
-    return found
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -236,9 +200,7 @@ def test_a_picture_is_the_same_with_few_registers_and_without_optimisation():
             return demos.create("knot", rhi.Renderer(device), (160, 100)).render(0).read()
 
     few = {"shader.vector_registers": 16, "shader.scalar_registers": 16}
-    assert compile_checked(
-        spirv("lit.frag").read_bytes(), profile=load_profile("desktop", few)
-    ).program.header.scratch_words
+    assert compile_checked(spirv("lit.frag").read_bytes(), profile=PROFILE.changed(few)).program.header.scratch_words
     assert np.array_equal(picture(settings=few), picture())
     assert agreement(picture(optimise=False), picture(), tolerance=1) > 0.999  # Nothing is fused then.
 

@@ -8,10 +8,10 @@ import pytest
 import vkemu as vk
 from benchmarks.__main__ import record
 from benchmarks.matmul import Matmul
+from tests.compiling import compile_checked
 from tests.computing import GLSL_TYPES, compute, run, source
 from tests.drawing import draw, fragment, shade, to_clip
 from tests.random_wave_programs import VARIABLES, random_wave_program
-from tests.test_compiler import compile_checked
 from vkemu import rhi
 from vkemu.hw.spec.binary import Stage
 from vkemu.hw.spec.profile import load_profile

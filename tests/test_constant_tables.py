@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import vkemu as vk
+from tests.compiling import compile_checked
 from tests.computing import GLSL_TYPES, run, source
 from tests.conftest import need_program
 from tests.drawing import shade
-from tests.test_compiler import compile_checked
 from tests.test_spirv_assembly import module
 from vkemu import rhi
 from vkemu.hw.shader.translator import translate

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from tests import executing
+from tests.browsing import data_of
 from tests.conftest import need_program
 from tests.executing import EXEC, findings, on_lavapipe, on_vkemu, read_png, run
-from tests.test_report import data_of
 from vkemu import cli
 from vkemu.errors import DeviceLostError
 from vkemu.icd import messages

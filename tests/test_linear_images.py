@@ -7,6 +7,7 @@ import pytest
 
 import vkemu as vk
 from tests.imaging import COPIED, FLOATS, buffer_of, evaluate, make_image, read_back, running, sample, sampled
+from tests.timing import HOST
 from vkemu.hw.spec.descriptors import Shape
 from vkemu.hw.spec.formats import TexelFormat
 from vkemu.hw.spec.state import Rectangle
@@ -14,7 +15,6 @@ from vkemu.hw.spec.transfer_packets import CopyImage
 from vkemu.umd.descriptors import describe_image
 
 Layout, Usage, Format = vk.ImageLayout, vk.ImageUsage, vk.Format
-HOST = vk.MemoryProperty.HOST_VISIBLE | vk.MemoryProperty.HOST_COHERENT
 LINEAR = {"tiling": vk.ImageTiling.LINEAR, "memory": HOST}
 RGBA = Format.R8G8B8A8_UNORM
 

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import vkemu as vk
-from tests.modelling import SQUARE, SQUARE_UVS, Gltf, encoded, sphere, square, vkemu
+from tests.commands import vkemu
+from tests.modelling import SQUARE, SQUARE_UVS, Gltf, encoded, sphere, square
 from tests.studio import PROFILES
 from vkemu import rhi
 from vkemu.tools.models import load_model

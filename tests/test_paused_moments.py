@@ -12,7 +12,8 @@ import pytest
 
 import vkemu as vk
 from tests.jobs import ENDLESS, LOCAL, MIB, Job, contents, copy, noise, stirred, words
-from tests.test_stepping import BOTH_MODES, triangles
+from tests.test_stepping import triangles
+from tests.timing import BOTH_MODES
 from vkemu.hw.spec import transfer_packets
 from vkemu.kmd import pause
 

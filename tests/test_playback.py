@@ -8,24 +8,19 @@ import time
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image, ImageGrab, ImageSequence
 
 import vkemu as vk
 from tests import executing
+from tests.commands import command
 from tests.conftest import need_program
-from vkemu import cli, demos, rhi
+from vkemu import demos, rhi
 
 SIZE = 96, 64
 
 
 def demo(*arguments):
-    result = CliRunner().invoke(
-        cli.vkemu, ["demo", "triangle", "--size", "96x64", *map(str, arguments)], standalone_mode=False
-    )
-    if result.exception:
-        raise result.exception
-    return result.stderr
+    return command("demo", "triangle", "--size", "96x64", *arguments).stderr
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ import pytest
 
 import vkemu as vk
 from scripts import build_producer_shaders as producers
+from tests.compiling import compile_checked
 from tests.computing import run
 from tests.conftest import need_program
 from tests.drawing import FLOATS
-from tests.test_compiler import compile_checked
 from vkemu import rhi
 from vkemu.hw.spec.binary import Stage
 from vkemu.umd.compiler.assembly import disassemble

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import vkemu as vk
-from tests.browsing import chromium, opened
+from tests.browsing import chromium, data_of, opened
 from tests.conftest import need_program
 from tests.drawing import run_cli
 from tests.jobs import words
@@ -32,10 +32,6 @@ def browser():
     need_program("chromium", "chromium")
     with chromium() as launched:
         yield launched
-
-
-def data_of(path):
-    return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text("utf-8"))[1])
 
 
 def report_on(name, path, **options):

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import vkemu as vk
-from tests.modelling import vkemu
+from tests.commands import vkemu
 from vkemu import rhi
 from vkemu.errors import InputError
 from vkemu.tools.shadertoy import ShaderFile, Toy

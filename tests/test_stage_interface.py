@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vkemu as vk
-from tests.test_compiler import compile_checked
+from tests.compiling import compile_checked
 from vkemu.hw.spec.binary import File, Stage
 from vkemu.hw.spec.immediates import Slot, System
 from vkemu.umd.compiler.assembly import assemble

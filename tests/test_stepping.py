@@ -10,12 +10,12 @@ import pytest
 import vkemu as vk
 from tests.jobs import ANY_USAGE, LOCAL, Job, contents, copy, noise, stirred, words
 from tests.studio import PROFILES
+from tests.timing import BOTH_MODES
 from vkemu import rhi
 from vkemu.hw.spec import sync_packets, transfer_packets
 from vkemu.hw.spec.sync_packets import Caches, Stages
 from vkemu.shaders import spirv
 
-BOTH_MODES = pytest.mark.parametrize("timed", [False, True], ids=["fast", "timed"])
 PAGE = Path(__file__).parents[1] / "docs/stepping.md"
 
 

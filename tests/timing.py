@@ -3,11 +3,13 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 
 import vkemu as vk
 from tests.jobs import ANY_USAGE, CONCURRENT, dotted
 from vkemu.umd.compiler.interface import FIRST_PUSH_CONSTANT_WORD
 
+BOTH_MODES = pytest.mark.parametrize("timed", [False, True], ids=["fast", "timed"])
 HOST = vk.MemoryProperty.HOST_VISIBLE | vk.MemoryProperty.HOST_COHERENT
 MAPPED_VRAM = HOST | vk.MemoryProperty.DEVICE_LOCAL
 TO_HOST = vk.MemoryBarrier(dst_stage=vk.PipelineStage.HOST, dst_access=vk.Access.HOST_READ)
