@@ -61,7 +61,8 @@ class Selection:
 
     def declaration(self, field, is_parameter: bool = False) -> str:
         """`name:type`, and for a pointer to an array `name:type:length`."""
-        spelling = "const " * field.const + self.type_name(field.type) + "*" * field.cDeclaration.count("*")
+        qualifier = "const " if field.const else ""
+        spelling = qualifier + self.type_name(field.type) + "*" * field.cDeclaration.count("*")
         sizes = [self.constants.get(size, size) for size in field.fixedSizeArray]
         if sizes and is_parameter:
             return f"{field.name}:{spelling}*:{sizes[0]}"

@@ -49,7 +49,8 @@ def memory_heaps_of(profile: Profile) -> tuple[MemoryHeap, ...]:
 
 def memory_types_of(profile: Profile) -> tuple[MemoryType, ...]:
     snooped = MemoryType(MemoryProperty(_LOCAL * profile.unified) | HOST_MEMORY | _CACHED, len(heaps_of(profile)) - 1)
-    return *(_UNIFIED_TYPES if profile.unified else _DISCRETE_TYPES), *(LAZY_MEMORY,) * profile.tiled, snooped
+    lazy = [LAZY_MEMORY] if profile.tiled else []
+    return *(_UNIFIED_TYPES if profile.unified else _DISCRETE_TYPES), *lazy, snooped
 
 
 def find_memory_type(types: Sequence[MemoryType], properties: MemoryProperty, type_bits: int = -1) -> int:

@@ -34,8 +34,10 @@ def _find(program: str) -> str:
         return path
     if os.sep in program:
         reason = "it is not an executable file" if os.path.exists(program) else "there is no such file"
+    elif os.path.isfile(program):
+        reason = f"it is not on the PATH. Did you mean ./{program}?"
     else:
-        reason = "it is not on the PATH" + f". Did you mean ./{program}?" * os.path.isfile(program)
+        reason = "it is not on the PATH"
     raise InputError(f"cannot run {program}: {reason}")
 
 

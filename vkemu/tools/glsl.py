@@ -90,7 +90,7 @@ def compile_glsl_text(
         "--target-env",
         f"spirv{version}",
     ]
-    options += ["--quiet", f"-I{origin.absolute().parent}", *["-g"] * debug]
+    options += ["--quiet", f"-I{origin.absolute().parent}", *(["-g"] if debug else [])]
     files = glsl_files(text, origin)
     texts = {name: each.for_glslang for name, each in files.items()}
     spirv, messages = _run("glslangValidator", options, texts, _glslang_for(texts.values()))

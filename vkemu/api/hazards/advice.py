@@ -64,8 +64,10 @@ class Hazard(NamedTuple):
             if later.inside:
                 return "Give the barrier or the dependency that changes the layout a src_stage from wait_stages."
             return f"Add {flags_as_code(PipelineStage(self.stages))} to wait_stages."
-        source = _masks("src", earlier.stage or PipelineStage.ALL_COMMANDS, earlier.access * earlier.writes)
-        destination = _masks("dst", self.stages, _with_companions(later.access) * earlier.writes)
+        # After a read there is nothing to make visible, so the stages are enough.
+        src_access, dst_access = (earlier.access, _with_companions(later.access)) if earlier.writes else (0, 0)
+        source = _masks("src", earlier.stage or PipelineStage.ALL_COMMANDS, src_access)
+        destination = _masks("dst", self.stages, dst_access)
         both, accesses = f"{source}, {destination}", earlier.access | later.access
         if self._samples_its_target:
             return "A draw cannot sample what it renders to. Sample a copy, or read it as an input attachment."

@@ -39,7 +39,8 @@ def attachment_advice(profile: Profile, run: Sequence[Submitted]) -> Iterator[Ad
     """A render pass has one set of ops, so an op must be wasted in all its runs."""
     contents, runs = Contents(run), defaultdict[RenderPass, list[Pass]](list)
     exposed, finders = exposed_in(run), [(AdviceKind.UNUSED_LOAD, _unused_load if profile.tiled else _unused_fetch)]
-    finders += [(AdviceKind.UNUSED_STORE, _unused_store)] * profile.tiled
+    if profile.tiled:
+        finders.append((AdviceKind.UNUSED_STORE, _unused_store))
     for submitted in run:
         for each in submitted.passes:
             runs[each.boundary.render_pass].append(each)

@@ -262,7 +262,8 @@ def _rivals(history: list[Touch], later: Touch) -> Iterator[Touch]:
             if is_awaited and not any(_stands_for(reader, each) for reader in readers):
                 yield each
         elif later.writes:
-            readers += [each] * _are_apart(each, later)
+            if _are_apart(each, later):
+                readers.append(each)
             yield each
 
 

@@ -113,7 +113,8 @@ def _range(name: str, text: str, read_value: Callable[[str], object]) -> Iterato
     if match[3]:
         if type(factor := read_value(match[4])) is not int or factor < 2 or low < 1:
             raise refuse("a factor is a whole number from 2 up, and cannot start from 0")
-        values = list(itertools.takewhile(high.__ge__, (low * factor**power for power in itertools.count())))
+        series = (low * factor**power for power in itertools.count())
+        values = list(itertools.takewhile(lambda value: value <= high, series))
     elif step < 1:
         raise refuse("the step must be above 0")
     elif len(values := range(low, high + 1, step)) > MAX_POINTS:

@@ -33,7 +33,7 @@ class ImageTraits(NamedTuple):
     @property
     def name(self) -> str:
         """As GLSL's types end, such as 2DMSArray."""
-        return self.dimension + "MS" * self.multisampled + "Array" * self.arrayed
+        return self.dimension + ("MS" if self.multisampled else "") + ("Array" if self.arrayed else "")
 
 
 @dataclass(eq=False)
