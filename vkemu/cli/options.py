@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from vkemu.cli.inspecting import parse_pixel, parse_wave
+from vkemu.trace import LAYERS, TraceDepth
 
 Command = Callable[..., Any]
-_LAYERS, _DEPTHS = ("api", "umd", "kmd", "hw"), ("call", "driver", "packet", "pass", "tile", "wave")
 
 
 def is_given(name: str) -> bool:
@@ -75,8 +75,8 @@ target_env_option = click.option(
 
 def _parse_layers(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
     layers = [each.strip().lower() for text in texts for each in text.split(",")]
-    if unknown := [each for each in layers if each not in _LAYERS]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_LAYERS)}.")
+    if unknown := [each for each in layers if each not in LAYERS]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(LAYERS)}.")
     return layers or None
 
 
@@ -91,7 +91,7 @@ def device_options(command: Command) -> Command:
         click.option("--perfetto", type=Path, metavar="FILE", help="Write the trace for ui.perfetto.dev."),
         click.option(
             "--trace-depth",
-            type=click.Choice(_DEPTHS, case_sensitive=False),
+            type=click.Choice([each.name.lower() for each in TraceDepth], case_sensitive=False),
             help="How far down to trace.  [default: pass]",
         ),
         click.option(
@@ -100,7 +100,7 @@ def device_options(command: Command) -> Command:
         click.option(
             "--trace-layers",
             multiple=True,
-            metavar=",".join(_LAYERS),
+            metavar=",".join(LAYERS),
             callback=_parse_layers,
             help="Trace only these layers.",
         ),
