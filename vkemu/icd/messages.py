@@ -36,7 +36,7 @@ def report(command: str, error: BaseException) -> int:
         if str(error):
             say(f"{command}: {error}")
         return error.result
-    if isinstance(error, errors.DeviceLostError):
+    if isinstance(error, errors.DeviceLostError):  # A fault's message starts so already, but not a closed device's.
         say(f"device lost: {str(error).removeprefix('device lost: ')}")
         return int(VK.ERROR_DEVICE_LOST)
     if isinstance(error, errors.Error):

@@ -1,4 +1,4 @@
-"""Tables and timelines as plain text."""
+"""Tables and timelines as plain text. Users' copies of the barriers lab import from here, so these names stay."""
 
 import itertools
 from collections.abc import Iterable, Sequence
