@@ -9,8 +9,7 @@ from weakref import WeakKeyDictionary
 from numpy.typing import NDArray
 
 from vkemu.api.base import DeviceObject, brief, member, usable, whole_number
-from vkemu.api.formats import ATTACHMENT_FEATURES, FEATURES_FOR_USAGE, format_features
-from vkemu.api.formats import format_layout as format_layout
+from vkemu.api.formats import ATTACHMENT_FEATURES, FEATURES_FOR_USAGE, format_features, format_layout
 from vkemu.api.memory import DeviceMemory, Resource
 from vkemu.errors import UnsupportedError, ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
@@ -116,10 +115,8 @@ class Image(Resource):
         self._check_transience(call)
         if ImageCreate.EXTENDED_USAGE not in self.flags:
             self._check_features(call, self, self.format, self.usage)
-        if (layout := member(call, ImageLayout, initial_layout)) not in (
-            ImageLayout.UNDEFINED,
-            ImageLayout.PREINITIALIZED,
-        ):
+        layout = member(call, ImageLayout, initial_layout)
+        if layout not in (ImageLayout.UNDEFINED, ImageLayout.PREINITIALIZED):
             raise ValidationError(
                 f"{call}: {self} cannot start in {brief(layout)}. Give it UNDEFINED or PREINITIALIZED, and a barrier.",
                 rule="VUID-VkImageCreateInfo-initialLayout-00993",
@@ -139,10 +136,8 @@ class Image(Resource):
 
     def map(self) -> NDArray[Any]:
         """A linear image's own memory, which must be host-visible, by row, column and channel or packed word."""
-        (offset, size, pitch), texel = (
-            usable(self.device, "map", self, Image).subresource_layout(),
-            format_layout(self.format),
-        )
+        offset, size, pitch = usable(self.device, "map", self, Image).subresource_layout()
+        texel = format_layout(self.format)
         rows = self._bound_memory("map").map()[self.memory_offset + offset :][:size].view(texel.channel_dtype)
         return rows.reshape(size // pitch, pitch // texel.size, -1)[:, : self.size[0]]
 

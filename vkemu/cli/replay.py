@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from vkemu.cli.options import device_options
+from vkemu.cli.options import device_options, is_given
 from vkemu.errors import InputError
 from vkemu.files import check_png_path, write_png
 from vkemu.tools.devices import DeviceOptions, announcing
 from vkemu.tools.inspecting import printed, request_for, view_of
+from vkemu.wording import plural
 
 _SENSELESS = {
     "no_validate": "--no-validate: a replay makes no API calls",
@@ -28,8 +29,7 @@ time_limit_option = click.option(
 
 def chosen_gpu(gpu: str) -> str | None:
     """A capture has its own, so the default does not count."""
-    source = click.get_current_context().get_parameter_source("gpu")
-    return None if source is click.core.ParameterSource.DEFAULT else gpu
+    return gpu if is_given("gpu") else None
 
 
 def fit_help_to_captures(command: click.Command) -> click.Command:
@@ -83,8 +83,8 @@ def replay(path: str, output: str | None, time_limit: float, **options: Any) -> 
                 stack.enter_context(printed(inspecting, devices.wave, labels))
             run.run()
         devices.count(run.counters)
-        cycles = f" in {run.counters['cycles']:,} cycles" * devices.timed
-        click.echo(f"replayed {len(run.submissions):,} submission{'s' * (len(run.submissions) != 1)}{cycles}")
+        cycles = f" in {run.counters['cycles']:,} cycles" if devices.timed else ""
+        click.echo(f"replayed {len(run.submissions):,} {plural('submission', len(run.submissions))}{cycles}")
         if output:
             if (pixels := run.picture()) is None:
                 raise InputError(f"{path} has no picture: no image was marked, and no pass drew to a colour attachment")

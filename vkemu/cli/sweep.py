@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vkemu import demos
-from vkemu.cli.options import parse_size, setting_value, target_env_option
+from vkemu.cli.options import is_given, parse_size, setting_value, target_env_option
 from vkemu.errors import InputError
 from vkemu.files import check_png_path
 from vkemu.tools.charts import check_chart, write_chart
+from vkemu.tools.statuses import status_of
+from vkemu.wording import plural
 
 if TYPE_CHECKING:
     from vkemu.tools.sweep.grid import Point
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from vkemu.tools.sweep.results import Results
     from vkemu.tools.sweep.targets import Target
 
-_STATUSES = {"PASS": 0, "FAIL": 1, "ERROR": 2, "UNSUPPORTED": 3, "LOST": 4, "CRASHED": 4}
 _ONLY_FOR = {
     "size": ("--size", ["demo"]),
     "frames": ("--frames", ["demo"]),
@@ -95,13 +96,12 @@ def sweep(kind: str, name: str, output: Path | None, chart: Path | None, **optio
         check_png_path(chart)
         _run(planned, results, options)
         _draw(planned, results, chart, across, options["columns"])
-    return max(_STATUSES.get(str(results.status(point)), 2) for point in planned.points)
+    return max(status_of(str(results.status(point))) for point in planned.points)
 
 
 def _check_options(kind: str, options: dict[str, Any]) -> None:
     for name, (option, kinds) in _ONLY_FOR.items():
-        source = click.get_current_context().get_parameter_source(name)
-        if source is not click.core.ParameterSource.DEFAULT and kind not in kinds and options[name] is not True:
+        if is_given(name) and kind not in kinds and options[name] is not True:
             raise InputError(f"a sweep of a {kind} does not take {option}")
     if options["jobs"] and options["scheduler"]:
         raise InputError("--jobs is for this machine. A cluster runs a point on each thread of its workers.")
@@ -121,7 +121,8 @@ def _target(kind: str, name: str, others: list[Path], options: dict[str, Any]) -
     if kind == "capture":
         return targets.CaptureTarget(path), Inputs.read(path)
     if kind == "lab":
-        lab = targets.LabTarget(chosen := Lab(name))
+        chosen = Lab(name)
+        lab = targets.LabTarget(chosen)
         return lab, lab.read(chosen, others)
     is_python = path.suffix.lower() == ".py"
     if is_python and options["target_env"]:
@@ -138,9 +139,8 @@ def _run(planned: "Sweep", results: "Results", options: dict[str, Any]) -> None:
 
     points, total = planned.remaining(results, retry=options["retry"]), len(planned.points)
     kept = set(planned.points) - set(points)
-    _tell(
-        f"{planned.title}: {total} point{'s' * (total > 1)}" + f", {len(kept)} already in {results.path}" * bool(kept)
-    )
+    resumed = f", {len(kept)} already in {results.path}" if kept else ""
+    _tell(f"{planned.title}: {total} {plural('point', total)}{resumed}")
     if failed := sum(results.status(point) != "PASS" for point in kept):
         _tell(f"{failed} of those failed, and --retry runs them again")
     if others := {str(results.points[point][0]["release"]) for point in kept} - {RELEASE}:
@@ -172,16 +172,13 @@ def _progress(results: "Results", kept: int, total: int) -> "Callable[[Point], N
         rows, count = results.points[point], len(times)
         row, column = rows[0], default_column(rows[0])
         found = row["reason"] or (
-            f"{len(rows)} row{'s' * (len(rows) > 1)}" if row.get("charted") else f"{row.get(column) or 0:,} {column}"
+            f"{len(rows)} {plural('row', len(rows))}" if row.get("charted") else f"{row.get(column) or 0:,} {column}"
         )
         recent = times[count // 2 :]  # The first points may have waited for the hardware model to compile.
         left = round((recent[-1] - recent[0]) / max(len(recent) - 1, 1) * (total - kept - count))
+        estimate = f", about {left // 60}:{left % 60:02} left" if left >= 10 else ""
         with contextlib.suppress(OSError):  # A pipe that has closed is no reason to stop.
-            click.echo(
-                f"{row['status']} {point}: {found}  [{kept + count}/{total}"
-                + f", about {left // 60}:{left % 60:02} left" * (left >= 10)
-                + "]"
-            )
+            click.echo(f"{row['status']} {point}: {found}  [{kept + count}/{total}{estimate}]")
 
     return show
 

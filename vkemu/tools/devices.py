@@ -115,12 +115,10 @@ class DeviceOptions:
             try:
                 yield device
             except Error:
-                with (
-                    self.watching(device)
-                    if self.report and not is_watched and self._written == begun
-                    else nullcontext()
-                ):
-                    raise
+                if self.report and not is_watched and self._written == begun:
+                    with self.watching(device):
+                        raise
+                raise
 
     @property
     def watches(self) -> bool:
@@ -192,7 +190,7 @@ def write_trace(tracer: "Tracer", path: Path) -> str:
     from vkemu.tools.perfetto import write_perfetto
 
     write_perfetto(tracer, path)
-    return f"wrote {path}" + f", without its first {tracer.dropped:,} events" * bool(tracer.dropped)
+    return f"wrote {path}, without its first {tracer.dropped:,} events" if tracer.dropped else f"wrote {path}"
 
 
 @contextmanager

@@ -1,31 +1,26 @@
-"""Tables and timelines as plain text."""
+"""Tables and timelines as plain text. Users' copies of the barriers lab import from here, so these names stay."""
 
 import itertools
 from collections.abc import Iterable, Sequence
 
 from vkemu.api.measuring.results import STAGES, TimelineSpan
 from vkemu.trace import printable
+from vkemu.wording import aligned
 
 _STALLED = "#"
 _MOST_LANES = 3
 
 
 def _cell(value: object) -> str:
-    return f"{value:,.1f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else printable(value)
+    if isinstance(value, float):
+        return f"{value:,.1f}"
+    return f"{value:,}" if isinstance(value, int) else printable(value)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Columns of numbers go to the right."""
     are_numbers = [all(isinstance(row[index], (int, float)) for row in rows) for index in range(len(headings))]
     cells = [list(map(_cell, row)) for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            text.rjust(width) if is_number else text.ljust(width)
-            for text, width, is_number in zip(row, widths, are_numbers, strict=True)
-        ).rstrip()
-        for row in cells
-    )
+    return "\n".join(aligned(cells, are_numbers))
 
 
 def letters_for(spans: Iterable[TimelineSpan]) -> dict[str, str]:
@@ -67,6 +62,7 @@ def timeline(spans: Sequence[TimelineSpan], cycles: int, letters: dict[str, str]
                 first = min(round(span.start * width / cycles), width - 1)
                 end = min(max(round(span.end * width / cycles), first + 1), width)
                 row[first:end] = (_STALLED if stage == "barrier" else letters[span.name]) * (end - first)
-            rows.append(("" if number else f"{printable(queue)} " * (len(queues) > 1) + stage, "".join(row)))
+            heading = f"{printable(queue)} {stage}" if len(queues) > 1 else stage
+            rows.append(("" if number else heading, "".join(row)))
     margin = max(map(len, (*(name for name, _ in rows), *STAGES)))
     return [f"{name:<{margin}} |{row}|" for name, row in rows]

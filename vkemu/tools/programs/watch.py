@@ -14,6 +14,7 @@ from vkemu.tools.frame_files import frame_path
 from vkemu.tools.inspecting import print_inspection, request_for, view_of
 from vkemu.tools.programs.ledger import Ledger
 from vkemu.tools.programs.plan import NO_END, Plan
+from vkemu.wording import plural
 
 if TYPE_CHECKING:
     from vkemu.tools.report.live import FrameReport
@@ -129,7 +130,7 @@ class Watch:
             with self._going_on():
                 self._say(write_trace(self._tracer, self._ledger.claim(options.perfetto)))
         if self._saved:
-            self._say(f"wrote {self._saved} frame{'s' * (self._saved > 1)} as {self._output}")
+            self._say(f"wrote {self._saved} {plural('frame', self._saved)} as {self._output}")
         elif self._plan.output and self._last_frame and not self._plan.saves_each_frame:
             with self._writing(self._plan.output) as path:
                 write_png(path, self._last_frame.opaque())
@@ -146,10 +147,10 @@ class Watch:
         if report and self._options.report:
             first, last = self._first_inspected, max(self._frame - 1, self._first_inspected)
             frames = f"frame {first}" if first == last else f"frames {first} to {last}"
-            report._frame.title = self._options.title + f", {frames}" * bool(self._frame)
+            report._frame.title = f"{self._options.title}, {frames}" if self._frame else self._options.title
             report.picture = self._last_frame.opaque() if self._last_frame else None
-            hint = "; --frames picks others" * (not self._plan.frames)
-            with self._writing(self._options.report, f" ({frames}{hint})" * bool(self._frame)) as path:
+            hint = "" if self._plan.frames else "; --frames picks others"
+            with self._writing(self._options.report, f" ({frames}{hint})" if self._frame else "") as path:
                 report.save(path)
 
     def _stop_inspecting(self, error: BaseException | None) -> None:
@@ -202,7 +203,8 @@ class Watch:
     @contextmanager
     def _writing(self, wanted: Path, remark: str = "") -> Iterator[Path]:
         with self._going_on():
-            yield (path := self._ledger.claim(wanted))
+            path = self._ledger.claim(wanted)
+            yield path
             self._say(f"wrote {path}{remark}")
 
     @contextmanager

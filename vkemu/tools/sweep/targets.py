@@ -23,6 +23,7 @@ from vkemu.tools.labs.catalogue import PROGRAM, Lab
 from vkemu.tools.replay.settings import check_replayable, replay_profile
 from vkemu.tools.sweep.grid import OWN_GPU
 from vkemu.tools.sweep.inputs import Inputs, modules_beside
+from vkemu.tools.tracebacks import failing_line
 
 if TYPE_CHECKING:
     from vkemu import rhi
@@ -95,7 +96,9 @@ class DemoTarget(Target):
     frames: int
 
     def __post_init__(self) -> None:
-        self.title = f"demo {self.name} {self.size[0]}x{self.size[1]}" + f" {self.frames} frames" * (self.frames > 1)
+        self.title = f"demo {self.name} {self.size[0]}x{self.size[1]}"
+        if self.frames > 1:
+            self.title += f" {self.frames} frames"
 
     def measure(self, path: Path, options: DeviceOptions) -> Iterator[Measured]:
         from vkemu import rhi
@@ -113,7 +116,7 @@ class DemoTarget(Target):
 
 class AmberTarget(Target):
     def __init__(self, path: Path, environment: str | None) -> None:
-        self.title = f"script {path.name}" + f" {environment}" * bool(environment)
+        self.title = f"script {path.name} {environment}" if environment else f"script {path.name}"
         self._environment = environment or "spv1.0"
         glsl.spirv_version(self._environment)
 
@@ -141,7 +144,8 @@ class PythonTarget(Target):
         from vkemu.api.imposing import Imposition, impose
 
         gpu = None if options.gpu == OWN_GPU.name else options.gpu
-        with impose(imposition := Imposition(gpu, options.settings, options.timed, options.threads or 1)):
+        imposition = Imposition(gpu, options.settings, options.timed, options.threads or 1)
+        with impose(imposition):
             own = _run_python(path).get(OWN_COLUMNS, {})
         if not imposition.devices:
             raise InputError(f"{path} made no device")
@@ -159,10 +163,13 @@ def _run_python(path: Path) -> dict[str, Any]:
     except (Error, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        frames = [each for each in traceback.walk_tb(error.__traceback__) if each[0].f_code.co_filename == str(path)]
-        if isinstance(error, SystemExit) and not error.code:
-            return frames[0][0].f_globals
-        message = f"{path}:{frames[-1][1] if frames else 1}: {type(error).__name__}: {error}".removesuffix(": ")
+        if isinstance(error, SystemExit) and not error.code:  # It ended well, but `run_path` returned nothing.
+            own = [
+                frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == str(path)
+            ]
+            return own[0].f_globals
+        line = failing_line(error, lambda file: file == path)
+        message = f"{path}:{line.number if line else 1}: {type(error).__name__}: {error}".removesuffix(": ")
         if isinstance(error, AssertionError | SystemExit):
             raise ExpectationError(message) from None
         raise InputError(message) from None
@@ -207,7 +214,8 @@ class LabTarget(Target):
 
     def measure(self, path: Path, options: DeviceOptions) -> Iterator[Measured]:
         lab = Lab(str(path) if self.runs_users_code else self._name)
-        for table in lab.run(bench := Bench([options.gpu], options)).tables:
+        bench = Bench([options.gpu], options)
+        for table in lab.run(bench).tables:
             for row in table.rows:
                 own = {name: value for name, value in row.items() if (name, value) != ("gpu", options.gpu)}
                 variant = table.label(row)
