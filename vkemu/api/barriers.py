@@ -13,6 +13,8 @@ from vkemu.umd.vk import Access, ImageAspect, ImageLayout, PipelineStage
 
 @dataclass(frozen=True, kw_only=True)
 class MemoryBarrier:
+    """For all of memory. The default masks are the widest: always enough, and never the cheapest."""
+
     src_stage: PipelineStage = PipelineStage.ALL_COMMANDS
     src_access: Access = Access.MEMORY_WRITE
     dst_stage: PipelineStage = PipelineStage.ALL_COMMANDS
@@ -29,6 +31,8 @@ class ResourceBarrier(MemoryBarrier):
 
 @dataclass(frozen=True, kw_only=True)
 class BufferBarrier(ResourceBarrier):
+    """For `size` bytes of a buffer, by default all the rest. With two families, it transfers ownership."""
+
     buffer: Buffer = field(kw_only=False)
     offset: int = 0
     size: int | None = None
@@ -36,6 +40,8 @@ class BufferBarrier(ResourceBarrier):
 
 @dataclass(frozen=True, kw_only=True)
 class ImageBarrier(ResourceBarrier):
+    """Changes the layout of some levels and layers, by default all. With two families, it transfers ownership."""
+
     image: Image = field(kw_only=False)
     old_layout: ImageLayout
     new_layout: ImageLayout

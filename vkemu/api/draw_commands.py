@@ -145,6 +145,7 @@ class DrawCommands(StateCommands):
         count_offset: int = 0,
         stride: int = 20,
     ) -> None:
+        """Like `draw_indirect_count`, with the records of `draw_indexed_indirect`."""
         call, counter = "draw_indexed_indirect_count", (count_buffer, count_offset)
         self._draw_indirect(call, buffer, offset, max_draw_count, stride, counter, indexed=True)
 
@@ -175,6 +176,7 @@ class DrawCommands(StateCommands):
         count_offset: int = 0,
         stride: int = _MESH_RECORD_BYTES,
     ) -> None:
+        """Like `draw_indirect_count`, with the records of `draw_mesh_tasks_indirect`."""
         call, counter = "draw_mesh_tasks_indirect_count", (count_buffer, count_offset)
         self._draw_indirect(call, buffer, offset, max_draw_count, stride, counter, indexed=False)
 

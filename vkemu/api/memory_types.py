@@ -21,6 +21,8 @@ class MemoryType(NamedTuple):
 
 
 class MemoryBudget(NamedTuple):
+    """In bytes, of one heap: what the device could have with nothing evicted, and what it has."""
+
     budget: int
     usage: int
 

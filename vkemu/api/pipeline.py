@@ -56,6 +56,8 @@ def pipeline_stage(stage: Stage) -> PipelineStage:
 
 
 class Pipeline(DeviceObject):
+    """Compiled shaders with their `layout`. `feedback` says how many came from the pipeline cache."""
+
     def __init__(
         self,
         device: Device,

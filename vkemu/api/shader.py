@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class ShaderModule(DeviceObject):
+    """SPIR-V or assembly. It is compiled when a pipeline is made from it."""
+
     def __init__(
         self, device: Device, code: bytes | str | os.PathLike[str] | None, assembly: str | None, label: str | None
     ) -> None:

@@ -61,6 +61,7 @@ class SyncFactory:
     def create_semaphore(
         self: Device, *, timeline: bool = False, initial_value: int = 0, label: str | None = None
     ) -> Semaphore:
+        """A binary one, unless it is a `timeline`."""
         return Semaphore(self, timeline, initial_value, label)
 
     @traced
@@ -89,6 +90,7 @@ class SyncFactory:
 
     @traced
     def wait_idle(self: Device) -> None:
+        """Wait for every queue of this device."""
         for queue in self._queues.copy():
             queue.wait_idle()
 

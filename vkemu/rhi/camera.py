@@ -25,6 +25,7 @@ class Camera:
 
     @property
     def distance(self) -> float:
+        """From the eye to the centre."""
         return math.dist(self.eye, self.centre)
 
     @property

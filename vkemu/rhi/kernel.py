@@ -26,6 +26,8 @@ def launch(
 
 
 class Kernel:
+    """A compute pipeline that is bound, dispatched and submitted in one call."""
+
     def __init__(self, pipeline: vk.ComputePipeline) -> None:
         self.pipeline = pipeline
 

@@ -52,6 +52,7 @@ class Mesh:
 
     @property
     def binding(self) -> vk.VertexBinding:
+        """The layout of `vertices`, for a pipeline of your own."""
         attributes = [
             vk.VertexAttribute(
                 location, vk.Format["R32G32B32A32"[: 3 * width] + "_SFLOAT"], 4 * sum(self._widths[:location])

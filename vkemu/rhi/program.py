@@ -7,6 +7,8 @@ from vkemu.rhi.mesh import Mesh
 
 
 class Program:
+    """Shaders with their state, as `Device.create_graphics_pipeline` takes them."""
+
     def __init__(self, device: vk.Device, **state: Any) -> None:
         self._device, self._state = device, state
         self._pipelines: dict[object, vk.Pipeline] = {}

@@ -25,6 +25,8 @@ class HitGroup:
 
 
 class RayTracer:
+    """A ray tracing `pipeline` with its binding `tables`, which is launched in one call."""
+
     def __init__(
         self,
         device: vk.Device,

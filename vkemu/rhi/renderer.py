@@ -30,6 +30,7 @@ class Renderer:
         self.device, self._owns_device = device or vk.Device(), device is None
 
     def close(self) -> None:
+        """Close the device, if this made it."""
         if self._owns_device:
             self.device.close()
 

@@ -9,6 +9,7 @@ Array = NDArray[np.float64]
 
 
 def normalised(vectors: ArrayLike) -> Array:
+    """Vectors along the last axis, each scaled to a length of 1."""
     array = np.asarray(vectors, np.float64)
     return np.asarray(array / np.linalg.norm(array, axis=-1, keepdims=True))
 
@@ -24,15 +25,18 @@ def look_at(eye: ArrayLike, centre: ArrayLike) -> Array:
 
 
 def perspective(degrees: float, aspect: float, near: float, far: float) -> Array:
+    """From a view to clip space. `degrees` is the vertical field of view, and `aspect` is width over height."""
     zoom, depth = 1 / math.tan(math.radians(degrees) / 2), far / (far - near)
     return np.array([[zoom / aspect, 0, 0, 0], [0, zoom, 0, 0], [0, 0, depth, -near * depth], [0, 0, 1, 0]])
 
 
 def orthographic(radius: float, far: float) -> Array:
+    """From a view to clip space, for `radius` to each side of the axis and depths from 0 to `far`."""
     return np.diag([1 / radius, 1 / radius, 1 / far, 1])
 
 
 def turn_about_y(angle: float) -> Array:
+    """By an angle in radians, from the z axis towards the x axis."""
     cosine, sine = math.cos(angle), math.sin(angle)
     return np.array([[cosine, 0, sine, 0], [0, 1, 0, 0], [-sine, 0, cosine, 0], [0, 0, 0, 1]])
 

@@ -83,6 +83,7 @@ class Measurement:
 
     @property
     def advice(self) -> Sequence[Advice]:
+        """The barriers, and the load and store ops, that cost more than they need to."""
         return self._finished.advice
 
     @property
