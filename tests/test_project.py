@@ -44,13 +44,20 @@ def test_the_documented_triangle_is_drawn(page, tmp_path, monkeypatch):
     assert picture[240, 320].tolist() == pytest.approx((85, 85, 85, 255), abs=1)  # The centroid.
 
 
-def test_links_lead_somewhere():
-    links = [
-        page.parent / target
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+def test_links_lead_somewhere_and_to_every_page():
+    links = {
+        ((page.parent / path).resolve() if path else page, anchor)
         for page in PAGES
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8"))
-    ]
-    assert len(links) > 10 and [link for link in links if not link.exists()] == []
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text("utf-8"))
+    }
+    assert [path for path, _ in links if not path.exists()] == []
+    assert [(path.name, anchor) for path, anchor in links if anchor and anchor not in anchors(path)] == []
+    assert set(PAGES) <= {path for path, _ in links}
 
 
 def test_every_counter_is_documented(device):
