@@ -148,6 +148,8 @@ def _spelled(value):
         return f"({', '.join(map(_spelled, value))})"
     if isinstance(value, int) and value.bit_length() > 20:
         return hex(value)
+    if isinstance(value, float):
+        return f"{value:g}"
     return f'"{value}"' if isinstance(value, str) else repr(value)
 
 
@@ -215,13 +217,13 @@ def reference():
         "# API reference",
         _paragraph(
             "All that `vkemu` and `vkemu.rhi` export, generated from the code by `scripts/api_reference.py`. These",
-            "names will keep working. Any other may change, even if it has no underscore. `help()` adds the types of",
-            "the arguments. A default in capitals is a member of an enum. The guide to start with is [the API](api.md).",
+            "names will keep working. Any other may change, even if it has no underscore. [The API](api.md) is the",
+            "guide to start with, and `help()` adds the types of the arguments.",
         ),
         _paragraph(
-            "A member with no notes does what Vulkan's of that name does. Each object that a device creates also has",
-            "`device`, a `label` that can be set, and `destroy()`, which the end of a `with` block calls. A class that",
-            "is shown without arguments is one that you are given.",
+            "A class that is shown without arguments is one that you are given. Each object that a device creates",
+            "also has `device`, a `label` that can be set, and `destroy()`, which the end of a `with` block calls.",
+            "A command with no notes is Vulkan's of that name. A default in capitals is a member of an enum.",
         ),
         table(
             ["Section", "Names", "Guide"], [*contents, ["[Vulkan's enums](#vulkans-enums)", "`Format` and so on", ""]]

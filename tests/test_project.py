@@ -30,6 +30,8 @@ def test_the_hardware_reference_is_current():
 def test_the_wheel_renders_the_demo_by_itself(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)  # The current folder comes first on the path.
+    files = [each.relative_to(ROOT) for each in ROOT.glob("vkemu/**/[!.]*") if "__pycache__" not in each.parts]
+    assert [each for each in files if not (tmp_path / each).exists()] == []
     program = "import os, vkemu.cli; assert vkemu.__file__.startswith(os.getcwd()); vkemu.cli.main()"
     subprocess.run([sys.executable, "-c", program, "demo"], cwd=tmp_path, env=os.environ | {"PATH": ""}, check=True)
     assert Image.open(tmp_path / "knot.png").size == (1280, 720)
@@ -57,7 +59,7 @@ def test_links_lead_somewhere_and_to_every_page():
     }
     assert [path for path, _ in links if not path.exists()] == []
     assert [(path.name, anchor) for path, anchor in links if anchor and anchor not in anchors(path)] == []
-    assert set(PAGES) <= {path for path, _ in links}
+    assert set(ROOT.glob("docs/**/*.md")) <= {path for path, _ in links}
 
 
 def test_every_counter_is_documented(device):

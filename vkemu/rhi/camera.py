@@ -13,7 +13,7 @@ _STEEPEST = math.radians(89)  # Straight down, no way would be up.
 
 @dataclass
 class Camera:
-    """The world's y is up. `degrees` is the vertical field of view."""
+    """The world's y is up. `degrees` is the vertical field of view. `orbit` goes no lower than the pitch `lowest`."""
 
     eye: Point
     centre: Point = (0.0, 0.0, 0.0)
