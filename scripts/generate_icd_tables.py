@@ -61,14 +61,15 @@ class Selection:
 
     def declaration(self, field, is_parameter: bool = False) -> str:
         """`name:type`, and for a pointer to an array `name:type:length`."""
-        spelling = "const " * field.const + self.type_name(field.type) + "*" * field.cDeclaration.count("*")
+        qualifier = "const " if field.const else ""
+        spelling = qualifier + self.type_name(field.type) + "*" * field.cDeclaration.count("*")
         sizes = [self.constants.get(size, size) for size in field.fixedSizeArray]
         if sizes and is_parameter:
             return f"{field.name}:{spelling}*:{sizes[0]}"
         if sizes:
             return f"{field.name}:{spelling}{''.join(f'[{size}]' for size in sizes)}"
         length = (field.length or "").split(",")[0]
-        return f"{field.name}:{spelling}" + f":{length}" * bool(length)
+        return f"{field.name}:{spelling}:{length}" if length else f"{field.name}:{spelling}"
 
     def type_name(self, name: str) -> str:
         """Enums and flags become plain integers. Their values, and any structure, join the selection."""

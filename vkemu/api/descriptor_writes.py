@@ -8,7 +8,8 @@ from vkemu.api.acceleration_structure import AccelerationStructure
 from vkemu.api.accesses import ResourceAccess
 from vkemu.api.base import DeviceObject, brief, usable, whole_number
 from vkemu.api.buffer import BUFFER_ALIGNMENT, Buffer, BufferRange, BufferView
-from vkemu.api.image import ImageView, Sampler, format_layout
+from vkemu.api.formats import format_layout
+from vkemu.api.image import ImageView, Sampler
 from vkemu.errors import ValidationError
 from vkemu.hw.spec.descriptors import MAX_RESOURCE_BYTES
 from vkemu.hw.spec.formats import LAYOUTS, TexelFormat
@@ -75,10 +76,8 @@ def encode(device: Device, call: str, kind: DescriptorType, descriptor: object) 
     if kind is DescriptorType.ACCELERATION_STRUCTURE:
         return _encode_structure(call, usable(device, call, descriptor, AccelerationStructure))
     given, offset, size = descriptor if isinstance(descriptor, BufferRange) else (descriptor, 0, None)
-    buffer, (usage, reads) = (
-        usable(device, call, given, Buffer),
-        _BUFFER_USES[descriptors.DYNAMIC_TYPES.get(kind, kind)],
-    )
+    buffer = usable(device, call, given, Buffer)
+    usage, reads = _BUFFER_USES[descriptors.DYNAMIC_TYPES.get(kind, kind)]
     address, size = buffer._range(call, usage, offset, size)
     whole_number(call, "the range's size", size, 0, MAX_RESOURCE_BYTES)
     if offset % BUFFER_ALIGNMENT:

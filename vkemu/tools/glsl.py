@@ -90,7 +90,7 @@ def compile_glsl_text(
         "--target-env",
         f"spirv{version}",
     ]
-    options += ["--quiet", f"-I{origin.absolute().parent}", *["-g"] * debug]
+    options += ["--quiet", f"-I{origin.absolute().parent}", *(["-g"] if debug else [])]
     files = glsl_files(text, origin)
     texts = {name: each.for_glslang for name, each in files.items()}
     spirv, messages = _run("glslangValidator", options, texts, _glslang_for(texts.values()))
@@ -128,7 +128,7 @@ def glsl_files(text: str, origin: Path) -> dict[str, GlslFile]:
     pending, names, files = [(origin, text)], {os.path.realpath(origin): _plain_name(origin, 0)}, {}
 
     def redirect(folder: Path, include: re.Match[str]) -> str:
-        path = next((each for base in (folder, origin.parent) if os.path.isfile(each := base / include[2])), None)
+        path = next(filter(os.path.isfile, (folder / include[2], origin.parent / include[2])), None)
         if path is None:
             return include[0]
         if (real := os.path.realpath(path)) not in names:

@@ -15,13 +15,12 @@ from vkemu.api.hazards.notes import Barriers, Boundary, Drawing, EventSet, Prese
 from vkemu.api.image import Image
 from vkemu.api.memory import DeviceMemory
 from vkemu.api.sync import DeviceEvent
-from vkemu.umd.barriers import RATE_USE, Masks
+from vkemu.umd.barriers import RATE_USE, TEST_STAGES, Masks
 from vkemu.umd.scopes import WRITES, named_accesses, named_stages, stages_from, stages_up_to
 from vkemu.umd.transfers import Box
 from vkemu.umd.vk import Access, AttachmentLoadOp, ImageAspect, PipelineStage
 
 _COLOR_STAGE = PipelineStage.COLOR_ATTACHMENT_OUTPUT
-_TEST_STAGES = PipelineStage.EARLY_FRAGMENT_TESTS | PipelineStage.LATE_FRAGMENT_TESTS
 _ATTACHMENT_ACCESSES = Access(sum(each for each in Access if "ATTACHMENT" in str(each.name)))
 # The dependencies that Vulkan implies for the layouts of a pass that has none of its own with the outside.
 _IMPLIED_START = MemoryBarrier(src_stage=PipelineStage.NONE, src_access=Access.NONE, dst_access=_ATTACHMENT_ACCESSES)
@@ -127,11 +126,15 @@ def extents_of(use: ResourceAccess) -> Iterator[Extent]:
                 if chain.is_volume
                 else (layers.start * image.samples, layers.stop * image.samples)
             )
-            name = f"the {str(aspect.name).lower()} of " * (len(image._planes) > 1)
-            name += f"layers {layers.start}..{layers.stop} of " * (image.array_layers > 1)
-            name += f"level {level} of " * (image.mip_levels > 1)
             start, stop = (base + chain.offset(level, each) for each in slices)
-            yield Extent(memory, start, stop, f"{name}{image}")
+            yield Extent(memory, start, stop, _part_name(image, aspect, layers, level))
+
+
+def _part_name(image: Image, aspect: ImageAspect, layers: range, level: int) -> str:
+    name = f"level {level} of {image}" if image.mip_levels > 1 else str(image)
+    if image.array_layers > 1:
+        name = f"layers {layers.start}..{layers.stop} of {name}"
+    return f"the {str(aspect.name).lower()} of {name}" if len(image._planes) > 1 else name
 
 
 def _outside(extent: Extent, other: Extent) -> list[Extent]:
@@ -198,10 +201,11 @@ class Walk:
             and previous.accesses is command.accesses
             and previous.note == command.note
         )
-        self._repeats = (self._repeats + 1) * is_repeat
+        self._repeats = self._repeats + 1 if is_repeat else 0
         if self._repeats < 2:  # The second of two like draws can clash with the first. More show nothing new.
             turn = self._turns[command.id] = self._turns[command.id] + 1  # A secondary buffer can run more than once.
-            self._actor = actor_name(command.id, command.title, self._buffer + f", run {turn}" * (turn > 1))
+            place = f"{self._buffer}, run {turn}" if turn > 1 else self._buffer
+            self._actor = actor_name(command.id, command.title, place)
             self._add_steps(command)
 
     def _add_steps(self, command: Command) -> None:
@@ -310,7 +314,7 @@ class Walk:
         access = Access[f"{'COLOR' if is_color else 'DEPTH_STENCIL'}_ATTACHMENT_{'WRITE' if writes else 'READ'}"]
         for layers in framebuffer._layer_runs(render_pass, view):
             box = Box(area[0], area[1], layers.start, area[2], area[3], len(layers))
-            stage = _COLOR_STAGE if is_color else _TEST_STAGES
+            stage = _COLOR_STAGE if is_color else TEST_STAGES
             self._use(
                 ResourceAccess(view.image, view.levels[:1], stage, access, None, layers, plane.aspect, box=box), order
             )

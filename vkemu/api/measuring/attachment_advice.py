@@ -39,7 +39,8 @@ def attachment_advice(profile: Profile, run: Sequence[Submitted]) -> Iterator[Ad
     """A render pass has one set of ops, so an op must be wasted in all its runs."""
     contents, runs = Contents(run), defaultdict[RenderPass, list[Pass]](list)
     exposed, finders = exposed_in(run), [(AdviceKind.UNUSED_LOAD, _unused_load if profile.tiled else _unused_fetch)]
-    finders += [(AdviceKind.UNUSED_STORE, _unused_store)] * profile.tiled
+    if profile.tiled:
+        finders.append((AdviceKind.UNUSED_STORE, _unused_store))
     for submitted in run:
         for each in submitted.passes:
             runs[each.boundary.render_pass].append(each)
@@ -229,7 +230,8 @@ def _advice(kind: AdviceKind, run: Pass, attachment: int, wastes: list[_Waste]) 
             if is_load:
                 arguments[f"{prefix}initial_layout"] = render_pass._planes[plane].initial_layout
     aspects = " and ".join(str(aspect.name).lower() for aspect, plane in planes.items() if plane in wasted)
-    target = f"the {aspects} of " * (len(planes) > 1) + str(run.boundary.framebuffer.views[attachment].image)
+    image = run.boundary.framebuffer.views[attachment].image
+    target = f"the {aspects} of {image}" if len(planes) > 1 else str(image)
     message = (
         f"the pass of {run.commands[0]} {'loads' if is_load else 'stores'} {target}, but {wastes[0].reason}. "
         + next((each.closing for each in wastes if each.closing != _PLAIN), _PLAIN)

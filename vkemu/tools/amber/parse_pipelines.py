@@ -27,8 +27,10 @@ _STAGES: dict[str, list[set[str]]] = {
     "raytracing": [set()],
 }
 _KINDS = lower_case(vk.DescriptorType) | {
-    name: vk.DescriptorType[name.upper().replace("_DYNAMIC", "") + "_BUFFER" + "_DYNAMIC" * ("dynamic" in name)]
-    for name in ("uniform", "storage", "uniform_dynamic", "storage_dynamic")
+    "uniform": vk.DescriptorType.UNIFORM_BUFFER,
+    "storage": vk.DescriptorType.STORAGE_BUFFER,
+    "uniform_dynamic": vk.DescriptorType.UNIFORM_BUFFER_DYNAMIC,
+    "storage_dynamic": vk.DescriptorType.STORAGE_BUFFER_DYNAMIC,
 }
 del _KINDS["acceleration_structure"]
 
@@ -108,10 +110,8 @@ def _attach(script: Script, reader: Reader, pipeline: Pipeline) -> None:
 
 
 def _bind(script: Script, reader: Reader, pipeline: Pipeline) -> None:
-    what, binding = (
-        reader.keyword("BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY", "ACCELERATION_STRUCTURE"),
-        Binding(vk.DescriptorType.SAMPLER),
-    )
+    what = reader.keyword("BUFFER", "BUFFER_ARRAY", "SAMPLER", "SAMPLER_ARRAY", "ACCELERATION_STRUCTURE")
+    binding = Binding(vk.DescriptorType.SAMPLER)
     if what == "ACCELERATION_STRUCTURE":
         binding = Binding(
             vk.DescriptorType.ACCELERATION_STRUCTURE, structure=parse_rays.top_level_named(script, reader)

@@ -74,12 +74,14 @@ class Reader:
 
     def choice(self, choices: Mapping[str, Choice], what: str = "") -> Choice:
         what = what or " or ".join(choices)
-        if (token := self.word(what)) not in choices:
+        token = self.word(what)
+        if token not in choices:
             raise self.error(f"expected {what}, not {token!r}")
         return choices[token]
 
     def number(self) -> Number:
-        if (value := number_of(token := self.word("a number"))) is None:
+        token = self.word("a number")
+        if (value := number_of(token)) is None:
             raise self.error(f"expected a number, not {token!r}")
         return value
 
@@ -88,8 +90,8 @@ class Reader:
             raise self.error(f"expected a whole number from {low} to {high}, not {value}")
         return value
 
-    def option(self, keyword: str, default: int, low: int = 0) -> int:
-        return self.integer(low) if self.accept(keyword) else default
+    def option(self, keyword: str, default: int) -> int:
+        return self.integer() if self.accept(keyword) else default
 
     def numbers(self) -> list[Number]:
         """As many as follow on this line."""
