@@ -13,7 +13,7 @@ _STEEPEST = math.radians(89)  # Straight down, no way would be up.
 
 @dataclass
 class Camera:
-    """The world's y is up. `degrees` is the vertical field of view."""
+    """The world's y is up. `degrees` is the vertical field of view. `orbit` goes no lower than the pitch `lowest`."""
 
     eye: Point
     centre: Point = (0.0, 0.0, 0.0)
@@ -25,6 +25,7 @@ class Camera:
 
     @property
     def distance(self) -> float:
+        """From the eye to the centre."""
         return math.dist(self.eye, self.centre)
 
     @property
