@@ -81,7 +81,6 @@ INTERNAL = {
     "CommandBuffer": "rendering_formats",
     "Inspection": "label_commands",
     "Tracer": "clock_mhz errors_put_off filter is_listening link linked now puts_errors_off record taps within",
-    "rhi.Program": "has_mesh_shader",
 }
 
 

@@ -1,5 +1,6 @@
-"""Runs the command line in this process."""
+"""Runs the command line."""
 
+import subprocess
 import sys
 from unittest import mock
 
@@ -9,7 +10,7 @@ from vkemu import cli
 
 
 def command(*arguments):
-    """Raises its error."""
+    """In this process. Raises its error."""
     result = CliRunner().invoke(cli.vkemu, list(map(str, arguments)), standalone_mode=False)
     if result.exception:
         raise result.exception
@@ -26,3 +27,9 @@ def vkemu(*arguments):
             cli.main()
         except SystemExit as end:
             return end.code or 0
+
+
+def run_cli(*arguments, **options):
+    """In a process of its own."""
+    command = [sys.executable, "-m", "vkemu", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=280, check=False, **options)

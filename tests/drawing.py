@@ -1,8 +1,5 @@
 """Short ways to draw, which work on vkemu's renderer and on the oracle."""
 
-import subprocess
-import sys
-
 import numpy as np
 
 import vkemu as vk
@@ -56,8 +53,3 @@ def random_triangles(random, count, reach=1.3, size=0.6):
     centres = random.uniform((-reach, -reach, 0), (reach, reach, 1), (count, 1, 3))
     points = (centres + random.uniform(-size, size, (count, 3, 3))).reshape(-1, 3)
     return np.column_stack([points, np.ones(len(points))]) * random.uniform(0.5, 3, (len(points), 1))
-
-
-def run_cli(*arguments, **options):
-    command = [sys.executable, "-m", "vkemu", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=280, check=False, **options)

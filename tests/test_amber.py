@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import vkemu as vk
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from tests.studio import PROFILES
 from vkemu.errors import ExpectationError
 from vkemu.tools.amber import run_script

@@ -15,12 +15,12 @@ from tests.jobs import dotted, events, words
 from tests.stage_shaders import GEOMETRY, pipeline
 from tests.studio import HEIGHT, WIDTH, Studio
 from tests.test_memory import resident_mib
+from tests.timing import BOTH_MODES
 from vkemu.hw.records.graphics import DRAW_STATES
 from vkemu.hw.records.stages import RING_WORDS, STAGED_DRAWS, STAGED_SLICES
 from vkemu.hw.spec import packets
 from vkemu.hw.spec.shader_stages import MAX_TASK_PAYLOAD_BYTES, MAX_VIEWPORTS
 
-BOTH_MODES = pytest.mark.parametrize("timed", [False, True], ids=["fast", "timed"])
 BOTH_BACK_ENDS = pytest.mark.parametrize("gpu", ["desktop", "mobile"])
 LARGEST = {"both": {"level": 64, "dots": 256}, "tasks": {"meshes": (2048, 2048), "dots": 256}}
 Statistic = vk.QueryPipelineStatistic

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageGrab
 
+from tests.commands import run_cli
 from tests.conftest import need_program
-from tests.drawing import run_cli
 from tests.oracle import agreement
 from vkemu import demos
 

@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from scripts import course_excerpts
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from vkemu import demos
 from vkemu.cli.warm import chosen_parts, tasks_of
 from vkemu.errors import InputError

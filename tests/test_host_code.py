@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import vkemu as vk
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from vkemu import demos, disk_cache, rhi
 from vkemu.hw.jit import loader
 from vkemu.hw.library import fixed_recipes, library, routine_recipe

@@ -11,7 +11,8 @@ from numpy.testing import assert_array_equal
 
 import vkemu as vk
 from tests import rays
-from tests.drawing import ADD, run_cli
+from tests.commands import run_cli
+from tests.drawing import ADD
 from tests.studio import DEPTH_STENCIL, HEIGHT, PROFILES, WIDTH, Load, Store, attachment, filled, paint
 from vkemu import demos, rhi
 from vkemu.hw.gpu import Gpu

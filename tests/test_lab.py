@@ -12,7 +12,7 @@ from PIL import Image
 
 import vkemu as vk
 from tests.advising import Kind, follow
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from tests.studio import PROFILES
 from vkemu.tools.labs import catalogue
 from vkemu.tools.labs.barriers.frame import Frame

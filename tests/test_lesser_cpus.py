@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests import cpu_scenes
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from vkemu.hw.jit import loader
 
 
@@ -34,7 +34,8 @@ def test_words_move_as_in_numpy(on_this_cpu):
     assert np.array_equal(on_this_cpu["words"], expected[: cpu_scenes.WORDS])
 
 
-def test_the_variable_chooses_the_cpu_or_is_refused():
-    generic, unknown = (run_cli("info", env=os.environ | {"VKEMU_CPU": name}) for name in ("generic", "avx3"))
+def test_the_variable_chooses_the_cpu_or_is_refused(tmp_path):
+    generic = run_cli("info", env=os.environ | {"VKEMU_CPU": "generic"})
+    unknown = run_cli("demo", "triangle", "-o", tmp_path / "a.png", env=os.environ | {"VKEMU_CPU": "avx3"})
     assert ", x86-64, " in generic.stdout or ", generic, " in generic.stdout
     assert unknown.returncode and "VKEMU_CPU is 'avx3'" in unknown.stderr and "Traceback" not in unknown.stderr

@@ -5,7 +5,7 @@ import pytest
 
 import vkemu as vk
 from tests import rays as rt
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from tests.rays import Mesh, Placed, Scene, lone, make_rays
 
 HEAD = """

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import vkemu as vk
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from tests.studio import PROFILES
 from tests.test_amber import run_text
 from vkemu import demos, rhi

@@ -12,8 +12,8 @@ from PIL import Image
 
 import vkemu as vk
 from tests.browsing import chromium, data_of, opened
+from tests.commands import run_cli
 from tests.conftest import need_program
-from tests.drawing import run_cli
 from tests.jobs import words
 from tests.studio import PROFILES
 from tests.test_amber import DOUBLING

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import vkemu as vk
+from tests.commands import run_cli
 from tests.compiling import PROFILE, compile_checked
 from tests.computing import source
-from tests.drawing import run_cli
 from vkemu import disk_cache, rhi
 from vkemu.hw.spec.binary import Stage
 from vkemu.shaders import spirv

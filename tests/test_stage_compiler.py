@@ -9,8 +9,8 @@ import pytest
 import vkemu as vk
 from tests import awkward_stages as shaders
 from tests.awkward_stages import LOAD_KINDS, PAYLOAD_BYTES
+from tests.compiling import PROFILE, compile_checked
 from tests.conftest import need_program
-from tests.test_compiler import PROFILE, compile_checked
 from vkemu.hw.spec.occupancy import statistics
 from vkemu.tools.glsl import assemble_spirv, compile_glsl_text, disassemble_spirv
 from vkemu.umd.compiler.assembly import assemble, disassemble

@@ -5,12 +5,12 @@ import pytest
 
 import vkemu as vk
 from tests.advising import between, suggested
+from tests.browsing import data_of
 from tests.capturing import command_line, replayed
 from tests.jobs import words
 from tests.stage_shaders import GEOMETRY, TASKS, TESSELLATION, WITH, pipeline, spirv, text
 from tests.studio import HEIGHT, WIDTH, Studio, filled
 from tests.test_amber import run_text
-from tests.test_report import data_of
 from vkemu import rhi
 
 Stage, Access, Statistic = vk.PipelineStage, vk.Access, vk.QueryPipelineStatistic

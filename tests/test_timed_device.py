@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import vkemu as vk
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from tests.jobs import ENDLESS, LOCAL, MIB, Job, contents, copy, noise, stirred, words
 from tests.studio import PROFILES, WHOLE, attachment, open_studio, paint, painter
 from tests.timing import FROM_HOST, TO_HOST, Loop, cost, storage, timed_device

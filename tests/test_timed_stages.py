@@ -12,10 +12,9 @@ from tests.amplifying import INVOCATIONS, KINDS, SECTOR, STAGES, open_dots
 from tests.capturing import replayed
 from tests.jobs import events
 from tests.studio import PROFILES
-from tests.timing import Loop, parameter, storage
+from tests.timing import BOTH_MODES, Loop, parameter, storage
 from vkemu.tools.report.page import glossary
 
-BOTH_MODES = pytest.mark.parametrize("timed", [False, True], ids=["fast", "timed"])
 EVENTS = "shader.", "raster.", "geometry.", "command.", "tessellation.", "mesh."
 
 

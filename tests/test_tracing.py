@@ -10,7 +10,7 @@ import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 import vkemu as vk
-from tests.drawing import run_cli
+from tests.commands import run_cli
 from tests.jobs import words
 from tests.studio import PROFILES
 from vkemu import demos, rhi

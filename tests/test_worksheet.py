@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.commands import run_cli
 from tests.conftest import need_program
-from tests.drawing import run_cli
 from vkemu import errors
 from vkemu.tools.worksheet import marking
 from vkemu.tools.worksheet.attempts import attempt, attempt_apart

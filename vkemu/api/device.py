@@ -180,6 +180,11 @@ class Device(ResourceFactory, GraphicsFactory, RayFactory, SwapchainFactory, Syn
         return capabilities.cooperative_matrix_properties(self.gpu._profile)
 
     @property
+    def fragment_shading_rates(self) -> dict[tuple[int, int], int]:
+        """Each fragment size, from the largest, with the sum of the sample counts that it can have."""
+        return capabilities.fragment_shading_rates()
+
+    @property
     def timestamp_period(self) -> float:
         """The nanoseconds in one tick of a timestamp query."""
         return 1000 / self.gpu._profile.clock_mhz

@@ -113,6 +113,6 @@ def topology_problems(interfaces: Interfaces, stages: ShaderStages, topology: Pr
             source, made = "the tessellator", _PRIMITIVES[stages.tessellated_corners]
         else:
             shape = topology.name.split("_")[0].lower()
-            source, made = brief(topology), f"{shape}s{'_adjacency' * ('ADJACENCY' in topology.name)}"
+            source, made = brief(topology), f"{shape}s_adjacency" if "ADJACENCY" in topology.name else f"{shape}s"
         if taken != made:
             yield f"the geometry shader takes {taken}, but {source} makes {made}. Change one of them."

@@ -91,8 +91,8 @@ class Gpu:
                 self._tell_timeline(self.timeline, register, value, index)
 
     def counters(self, ring: int) -> dict[str, int]:
-        """Of a ring that is mapped."""
-        context = self._rings[ring]
+        if (context := self._rings.get(ring)) is None:
+            return {}
         totals = Counter(named(context.counters) | {"scheduler.preemptions": context.preemptions})
         if self.timeline and ring in self.timeline.rings:
             totals.update(self.timeline.rings[ring].counters())

@@ -154,7 +154,7 @@ def routine_recipe(kind: RoutineKind, key: bytes) -> Recipe:
         return fixed_recipes()[Unit(key[0]).name.lower()]
     if kind in (RoutineKind.SHADER, RoutineKind.TIMED_SHADER):
         module, is_timed = "vkemu.hw.shader.translator", kind is RoutineKind.TIMED_SHADER
-        title = ShaderHeader.decode(key).stage.a_shader + " for timed mode" * is_timed
+        title = ShaderHeader.decode(key).stage.a_shader + (" for timed mode" if is_timed else "")
         return Recipe(title, module, key, lambda: importlib.import_module(module).translate(key, is_timed=is_timed))
     module, state = f"vkemu.hw.{_GENERATORS[kind][0]}", _GENERATORS[kind][1].decode(key)
     title = f"the {kind.name.lower().replace('_', ' ')} routine for new state"

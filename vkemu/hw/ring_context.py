@@ -53,7 +53,9 @@ def _rate_of(state: Any) -> str:
         ["{}x{}".format(*fragment_size(each)) for each in rates],
         1 << int(state["rate_attachment"]["texel_bits"]),
     )
-    return f"{' or '.join(sizes)} pixels" + f", by the attachment for each {side}x{side}" * (path is not RatePath.FIXED)
+    return f"{' or '.join(sizes)} pixels" + (
+        f", by the attachment for each {side}x{side}" if path is not RatePath.FIXED else ""
+    )
 
 
 class _Timed(Protocol):
@@ -278,7 +280,7 @@ class RingContext:
             if self.fetch_counters[_DRAWS] > draws:
                 state = processor["registers"]["state"]
                 path = _DEPTH_PATHS[DepthPath(state["pipeline"]["depth_path"])]
-                detail = "HiZ, then " * bool(state["pipeline"]["uses_hiz"]) + path
+                detail = ("HiZ, then " if state["pipeline"]["uses_hiz"] else "") + path
                 self.trace.record("depth", detail, int(state["draw"]["command"]), depth=TraceDepth.PACKET)
                 if state["pipeline"]["rate_path"]:
                     self.trace.record("rate", _rate_of(state), int(state["draw"]["command"]), depth=TraceDepth.PACKET)

@@ -81,6 +81,8 @@ class Context:
                 self._running.add(number)
                 self._gpu.write_register(Register.MAP_RING, record.physical, number)
         except BaseException:
+            self._stop_ring(number)
+            self.rings.pop(number, None)
             for each in owned:
                 memory.free(each)
             raise

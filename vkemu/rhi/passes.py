@@ -74,7 +74,7 @@ class Pass:
         A program with a mesh shader takes none of `mesh`, `count` and `instances`, but `groups`: up to three numbers.
         `label` names the draw in traces, reports and messages.
         """
-        if instance("draw", "program", program, Program).has_mesh_shader:
+        if instance("draw", "program", program, Program)._has_mesh_shader:
             counts = items("draw", "groups", groups) if isinstance(groups, Iterable) else (groups,)
             if groups is None or not 1 <= len(counts) <= 3 or (mesh, count, instances) != (None, None, 1):
                 raise vk.ValidationError(

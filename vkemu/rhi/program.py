@@ -14,7 +14,7 @@ class Program:
         self._pipelines: dict[object, vk.Pipeline] = {}
 
     @property
-    def has_mesh_shader(self) -> bool:
+    def _has_mesh_shader(self) -> bool:
         return "mesh" in self._state
 
     def pipeline(self, render_pass: vk.RenderPass, mesh: Mesh | None = None, subpass: int = 0) -> vk.Pipeline:

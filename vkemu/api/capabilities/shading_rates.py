@@ -30,5 +30,4 @@ SHADING_RATE_PROPERTIES = {
 
 
 def fragment_shading_rates() -> dict[tuple[int, int], int]:
-    """Each fragment size, from the largest, with the sum of the sample counts that it can have."""
     return {size: _ANY_COUNT if size == (1, 1) else SAMPLE_COUNTS for size in FRAGMENT_SIZES}

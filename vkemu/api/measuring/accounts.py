@@ -9,15 +9,10 @@ from vkemu.api.measuring.results import BarrierCost, MeasuredBarrier, MeasuredWo
 from vkemu.api.measuring.run import Executed, Submitted, summed
 from vkemu.api.measuring.spelling import Variables, spell
 from vkemu.hw.spec.packets import ExpandSurface, WaitIdle, WaitValue, WriteValue
-from vkemu.hw.spec.reports import Span, Stall
-from vkemu.hw.spec.sync_packets import SYNC_PACKETS, Hold, hold_of
+from vkemu.hw.spec.reports import Span
+from vkemu.hw.spec.sync_packets import SYNC_PACKETS
 
 _ORDERING = (*SYNC_PACKETS, ExpandSurface, WaitIdle, WaitValue)
-
-
-def delays_work(stall: Stall) -> bool:
-    """An expansion runs like a transfer. It is the drain after it that holds work up."""
-    return hold_of(stall.packet) is not Hold.NOTHING and not isinstance(stall.packet, ExpandSurface)
 
 
 def passes_of(submitted: Submitted, origin: int) -> Iterator[MeasuredWork]:
@@ -43,7 +38,7 @@ def barriers_of(submitted: Submitted) -> Iterator[MeasuredBarrier]:
             for stall in each.stalls:
                 moved[stall.kind] += stall.size
                 if not isinstance(stall.packet, ExpandSurface):
-                    (cycles if delays_work(stall) else background)[stall.kind] += stall.end - stall.start
+                    (cycles if stall.delays_work else background)[stall.kind] += stall.end - stall.start
             yield MeasuredBarrier(
                 command=each.command.id,
                 name=each.command.name,
@@ -64,7 +59,7 @@ def timeline_of(submitted: Submitted, origin: int) -> Iterator[TimelineSpan]:
         name = in_pass.get(each) or each.command.label or each.pipeline or each.command.name
         name = "change of layout" if is_barrier else name
         times = [(str(span.stage.name).lower(), name, span.start, span.end) for span in each.spans]
-        times += [("barrier", stall.kind, stall.start, stall.end) for stall in filter(delays_work, each.stalls)]
+        times += [("barrier", stall.kind, stall.start, stall.end) for stall in each.stalls if stall.delays_work]
         for stage, name, start, end in times:
             if end > start:
                 yield TimelineSpan(

@@ -14,7 +14,6 @@ from contextlib import suppress
 from vkemu.api.hazards.barrier_log import Lack
 from vkemu.api.hazards.notes import Boundary
 from vkemu.api.hazards.steps import Scopes
-from vkemu.api.measuring.accounts import delays_work
 from vkemu.api.measuring.barrier_sites import Group, Sites
 from vkemu.api.measuring.dependences import Member, Origin, Pair, Stream, TooLongError
 from vkemu.api.measuring.results import Advice, AdviceKind
@@ -181,7 +180,7 @@ def _excess(old: Needs, new: Needs) -> Iterator[str]:
 def _spared(run: Executed, old: Needs, new: Needs, geometry: int) -> int:
     """Of the cycles for which one run held work up, those that were for what `new` does without."""
     spared = kept = 0
-    for stall in filter(delays_work, run.stalls):
+    for stall in (each for each in run.stalls if each.delays_work):
         if stall.kind != "decompress":
             cycles = stall.end - stall.start
             needed = 0 if new.holds is Hold.NOTHING else min(_still_needed(stall, old, new), cycles)

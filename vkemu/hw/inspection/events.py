@@ -30,7 +30,7 @@ def name_next_item(work: Work) -> ItemName | None:
         if not (place := work.next_bin()):
             return None
         left, top, right, bottom, layer = place
-        detail = f"{right - left}x{bottom - top} at {left},{top}" + f" in layer {layer}" * bool(layer)
+        detail = f"{right - left}x{bottom - top} at {left},{top}" + (f" in layer {layer}" if layer else "")
         data = dict(zip(("left", "top", "right", "bottom", "layer"), place, strict=True))
         return ItemName("tile" if work.phase == "tiles" else "region", detail, data)
     if work.is_dispatch:

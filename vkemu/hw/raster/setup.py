@@ -53,7 +53,7 @@ def depth_bias(worker: Worker, state: DrawState, v0: ClipVertex, v1: ClipVertex,
 
 
 @kernel
-def load_polygon(worker: Worker, state: DrawState, number: int, corners: int) -> int:
+def load_polygon(worker: Worker, number: int, corners: int) -> int:
     """Put what is visible of a primitive in `worker.polygons[0]`, and return its number of vertices."""
     vertices, some_outside, all_outside = worker.vertices, 0, ALL_PLANES
     for corner in range(corners):
@@ -163,7 +163,7 @@ def set_up_triangles(worker: Worker, chunk: Chunk, piece: Slice) -> int:
         if not has_bias and _queue_whole(worker, state, number):
             clipped += 1
         else:
-            for last in range(2, load_polygon(worker, state, number, 3)):
+            for last in range(2, load_polygon(worker, number, 3)):
                 v0, v1, v2 = polygon.vertices[0], polygon.vertices[last - 1], polygon.vertices[last]
                 is_front, clipped = faces_front(state, twice_area(v0, v1, v2)), clipped + 1
                 if not is_culled(state, is_front):

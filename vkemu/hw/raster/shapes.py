@@ -69,7 +69,7 @@ def set_up_shapes(worker: Worker, chunk: Chunk, piece: Slice) -> int:
     corners, vertices, clipped = state.pipeline.corners, polygon.vertices, 0
     draws_points = corners == 1 or (corners == 3 and state.raster.fill == Fill.POINT.value)
     for number in range(piece.count):
-        count = load_polygon(worker, state, number, corners)
+        count = load_polygon(worker, number, corners)
         shapes, is_front, bias = min(count, 1), True, 0.0
         clipped += shapes
         if corners == 2 and count:

@@ -44,7 +44,7 @@ class LaneInstructions:
     def scan(self, instruction: Instruction, value: Value, identity: Value) -> list[Value]:
         """In five steps: a butterfly for reductions, and shifts by 1, 2, 4, 8 and 16 for prefixes."""
         name, mode = Scan.decode(instruction.immediate)
-        kind, combine = KINDS[OPCODES[name + "64" * (value.kind.bits == 64)].sources[0]], OPERATIONS[name]
+        kind, combine = KINDS[OPCODES[name + ("64" if value.kind.bits == 64 else "")].sources[0]], OPERATIONS[name]
         identity = identity.view(kind).spread(WAVE_LANES)
         total = self._exec.get().view(BOOL).select(value.view(kind), identity)
 

@@ -162,7 +162,7 @@ def _names(kind: type[IntEnum]) -> dict[int, str]:
 
 def _samplings(*operations: Texture) -> dict[int, str]:
     return {
-        op | compare | offset: op.name.lower() + ".compare" * bool(compare) + ".offset" * bool(offset)
+        op | compare | offset: op.name.lower() + (".compare" if compare else "") + (".offset" if offset else "")
         for op in operations
         for compare in (0, COMPARE)
         for offset in (0, OFFSET)

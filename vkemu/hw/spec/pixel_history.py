@@ -63,10 +63,10 @@ class PixelEvent:
         return [
             f"#{self.command}",
             printable(self.label, LONGEST_NAME),
-            f"layer {self.layer}" * shows_layer,
+            f"layer {self.layer}" if shows_layer else "",
             "" if self.fragment is None else f"fragment {self.fragment}",
-            primitive + f" of instance {self.instance}" * bool(self.instance),
-            f"samples {samples}" * shows_samples,
+            primitive + (f" of instance {self.instance}" if self.instance else ""),
+            f"samples {samples}" if shows_samples else "",
             "" if self.depth is None else f"z {self.depth:.6g}",
             self.fate,
             "; ".join(self._effects()),
@@ -75,7 +75,7 @@ class PixelEvent:
     def _effects(self) -> Iterator[str]:
         if self.wave is not None:
             outputs = ", ".join(map(_text, self.outputs.values()))
-            yield f"wave {self.wave} lane {self.lane}" + f" gave {outputs}" * bool(outputs)
+            yield f"wave {self.wave} lane {self.lane}" + (f" gave {outputs}" if outputs else "")
         for name, after in self.after.items():
             is_changed = self.before.get(name, after) != after
             yield f"{name} {_text(self.before[name])} -> {_text(after)}" if is_changed else f"{name} {_text(after)}"
@@ -109,7 +109,7 @@ class PixelHistory(Sequence[PixelEvent]):
         return "\n".join(self._lines())
 
     def _lines(self) -> Iterator[str]:
-        yield f"pixel {self.pixel[0]},{self.pixel[1]}" + ": no pass drew there" * (not self.events)
+        yield f"pixel {self.pixel[0]},{self.pixel[1]}" + (": no pass drew there" if not self.events else "")
         shown = {
             "shows_layer": any(each.layer for each in self),
             "shows_samples": any(each.samples > 1 for each in self),

@@ -277,7 +277,7 @@ def _checked_size(key: str, name: str, value: object, origin: str) -> int:
     allowed = f"from {size_text(low * unit)} to {size_text(high * unit)}"
     if bare == unit:
         allowed = f"a whole number from {low} to {high}, or a size {allowed}"
-    steps, hint = f" in steps of {size_text(unit)}" * (unit > 1), ""
+    steps, hint = (f" in steps of {size_text(unit)}" if unit > 1 else ""), ""
     if type(value) is int and fits(value):
         hint = f". If that is in bytes, write {size_text(value)}, or give it to {names_in_bytes(key)[1]}."
     elif type(value) is int and fits(value * unit):

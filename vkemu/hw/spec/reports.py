@@ -5,8 +5,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from vkemu.hw.spec.packet import Packet
+from vkemu.hw.spec.packets import ExpandSurface
 from vkemu.hw.spec.registers import Client
-from vkemu.hw.spec.sync_packets import Stages
+from vkemu.hw.spec.sync_packets import Hold, Stages, hold_of
 
 
 class Span(NamedTuple):
@@ -32,6 +33,11 @@ class Stall(NamedTuple):
     kind: str  # "drain", "flush", "invalidate" or "decompress". A drain that waits for an expansion is the last.
     size: int  # The bytes that it wrote, or dropped.
     parts: Mapping[int, int]  # For each of its stages or caches: the cycles that it would have taken for that alone.
+
+    @property
+    def delays_work(self) -> bool:
+        """An expansion runs like a transfer. It is the drain after it that holds work up."""
+        return hold_of(self.packet) is not Hold.NOTHING and not isinstance(self.packet, ExpandSurface)
 
 
 class Access(NamedTuple):

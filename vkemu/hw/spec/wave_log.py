@@ -136,7 +136,9 @@ class WaveLog(Sequence[WaveStep]):
 
     def _lines(self, lane: int | None, kind: str) -> Iterator[str]:
         title = f"{self.stage} wave {self.number} of #{self.command} {printable(self.label, LONGEST_NAME)}".rstrip()
-        yield f"{title}: {len(self) + self.dropped:,} instructions" + f", as lane {lane} saw them" * (lane is not None)
+        yield f"{title}: {len(self) + self.dropped:,} instructions" + (
+            f", as lane {lane} saw them" if lane is not None else ""
+        )
         stage = self.stage
         for step in self:
             if step.stage != stage:

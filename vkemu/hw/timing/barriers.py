@@ -71,7 +71,7 @@ class Barriers:
             self._pixels_held_until = end
         if len(self.stalls) < MOST_STALLS:
             self.stalls.append(Stall(packet, start, end, kind, size, parts))
-        detail = f"cycles {start} to {end}" + f", {size} bytes" * bool(size)
+        detail = f"cycles {start} to {end}" + (f", {size} bytes" if size else "")
         data = {"bytes": size, "holds": int(hold_of(packet) is not Hold.NOTHING)}
         self._ring.trace(kind, detail, packet.command, start, data=data, cause=cause or self._ring.context.trace.latest)
 

@@ -44,7 +44,7 @@ class PagingClock:
             time = self._charge(copy, time)
         if copies and ring.trace.tracer:
             size, now, end = sum(each.length for each in copies), self._model.now, self.done
-            detail = f"{size} bytes from cycle {start} to {end}" + f", queued at {now}" * (start > now)
+            detail = f"{size} bytes from cycle {start} to {end}" + (f", queued at {now}" if start > now else "")
             # It starts as it is queued: an event that starts in the future would put a viewer's clocks out of order.
             ring.trace.record("paging", detail, start=now, end=end, data={"bytes": size})
 

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from vkemu.capture.log import CommandName
 from vkemu.hw.spec.inspection import InspectedAttachment
-from vkemu.hw.spec.packets import ExpandSurface
 from vkemu.hw.spec.reports import Report, Span, Stall
-from vkemu.hw.spec.sync_packets import Hold, hold_of
 from vkemu.tools.replay.outline import Submission
 
 TRAFFIC = "dram.read_bytes", "dram.write_bytes", "link.read_bytes", "link.write_bytes"
@@ -126,11 +124,6 @@ def _add(costs: Costs, submission: Submission, steps: list[_Step]) -> None:
     for gap, stalls in gaps.items():
         if stalls:
             cost = costs.barriers[gap]
-            cost.cycles += sum(each.end - each.start for each in stalls if _holds_work_up(each))
+            cost.cycles += sum(each.end - each.start for each in stalls if each.delays_work)
             cost.bytes += sum(each.size for each in stalls)
             cost.runs.append((submission, stalls[0].packet.command))
-
-
-def _holds_work_up(stall: Stall) -> bool:
-    """An expansion runs like a transfer. It is the drain after it that holds work up."""
-    return hold_of(stall.packet) is not Hold.NOTHING and not isinstance(stall.packet, ExpandSurface)
