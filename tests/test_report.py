@@ -235,6 +235,19 @@ def test_a_failed_or_hung_script_leaves_its_trace_and_its_report(browser, glsl, 
         assert new.partition(" ")[0] in page.inner_text("#shader") or status == 1
 
 
+def test_a_filter_shows_its_rows_at_once_in_a_list_that_was_scrolled(browser, knot):
+    with opened(browser, knot[0]) as page:
+        found = page.evaluate("""() => {
+            const list = document.querySelector("#list-1"), search = document.querySelector("#search");
+            list.scrollTop = list.scrollHeight;
+            list.onscroll();
+            search.value = "count=103680";
+            search.dispatchEvent(new Event("input"));
+            return list.querySelectorAll(".row").length;
+        }""")
+        assert found == int(page.inner_text("#count-1").partition(" of ")[0]) > 0
+
+
 @pytest.mark.parametrize("frames", [1, 3])
 def test_a_demo_that_hangs_in_any_frame_leaves_its_report(browser, tmp_path, frames):
     options = "--size", "8x8", "--frames", frames, "--set", "shader.instruction_budget=50", "--report", "a.html"

@@ -39,6 +39,7 @@
     const update = () => {
       const words = $("search").value.toLowerCase().split(" ").filter(Boolean), only = $("only-selected").checked && selection.row;
       shown = all.filter((row) => (!only || selection.lit.has(row) || selection.causes.has(row)) && (!words.length || matches(row, words)));
+      sheet.replaceChildren();  // Old rows would hold the list scrolled past its new end.
       sheet.style.height = `${shown.length * ROW}px`;
       const wanted = selection.row?.list === list ? shown.indexOf(selection.row) : shown.findIndex((row) => selection.lit.has(row));
       const offset = wanted * ROW - element.scrollTop;
