@@ -3,6 +3,9 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
+# Without a frame pointer LLVM cannot align the stack, and spilled vectors straddle cache lines, or even pages.
+_ATTRIBUTES = 'nounwind "frame-pointer"="all"'
+
 
 class Block:
     def __init__(self, name: str) -> None:
@@ -62,7 +65,7 @@ class Emitter:
 
     def module(self, name: str, parameters: Iterable[str]) -> str:
         self.entry.lines.append(f"br label %{self._blocks[1].name}")
-        lines = [f"define i64 @{name}({', '.join(f'i64 {each}' for each in parameters)}) nounwind {{"]
+        lines = [f"define i64 @{name}({', '.join(f'i64 {each}' for each in parameters)}) {_ATTRIBUTES} {{"]
         lines += [line for block in self._blocks for line in block.lines]
         weights = ['!0 = !{!"branch_weights", i32 1, i32 99}', '!1 = !{!"branch_weights", i32 99, i32 1}']
         return "\n".join([*lines, "}", *self._declarations.values(), *weights])
