@@ -78,7 +78,10 @@ def host() -> Machine:
         return Machine(triple, "x86-64-v3", "+avx2")
     if name:
         raise InputError(f"VKEMU_CPU is {name!r}. It can be generic, or avx2 on a processor that has that.")
-    return Machine(triple, llvm.get_host_cpu_name(), features)
+    cpu = llvm.get_host_cpu_name()
+    if cpu == "znver3" and "+avx2" in features:  # LLVM would gather lane by lane, which takes longer there.
+        features += ",+fast-gather"
+    return Machine(triple, cpu, features)
 
 
 def load(recipe: Recipe) -> int:
