@@ -4,10 +4,11 @@ A host's gather takes about two cycles for each lane. Loading a line of words an
 on the hosts that can. Every host gets the same values.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from vkemu.hw.jit import loader
-from vkemu.hw.jit.lanes import I32, I64, U32, Value, join
+from vkemu.hw.jit.lanes import I32, I64, U32, Value, constant, join
 from vkemu.hw.jit.routine import Routine, gather, load, scatter, store_some
 
 LINE_BYTES = 64
@@ -28,6 +29,15 @@ def permute(lines: Sequence[Value], index: Value) -> Value:
         return _x86("avx512.permvar.si.512" if index.width == 16 else "avx2.permd", lines[0], index)
     half = len(lines) // 2
     return (index & half * index.width).equals(0).select(permute(lines[:half], index), permute(lines[half:], index))
+
+
+def tabulated(function: Callable[[Any], Any], index: Value) -> Value:
+    """A function of the index's lowest three bits. It must take numbers as well as vectors."""
+    if (width := min(line_words(), index.width)) < _ROW:
+        computed: Value = function(index & _ROW - 1)
+        return computed
+    table = constant(index.builder, [function(lane % _ROW) for lane in range(width)], I32)
+    return join([permute([table], each) for each in parts_of(index, width)])
 
 
 def _x86(name: str, *operands: Value) -> Value:

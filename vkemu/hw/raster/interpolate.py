@@ -13,6 +13,7 @@ from vkemu.hw.geometry.vertex_export import varying_locations
 from vkemu.hw.jit.lanes import F32, I32, I64, U32, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load
 from vkemu.hw.raster.depth import at_sample, depth_at, evaluate_plane
+from vkemu.hw.raster.stamps import QUAD_SHIFTS
 from vkemu.hw.records.draws import DrawState, InterpolateKey
 from vkemu.hw.records.geometry import Primitive
 from vkemu.hw.records.graphics import Worker
@@ -37,10 +38,11 @@ def generate(key: InterpolateKey) -> str:
 
     positions = taken(queue.positions)
     worker.fragments.positions.assign(positions)
-    alive = _by_sample(routine, key, is_used.select(queue.alive.vector(first, WAVE_QUADS), 0))
-    for index, mask in enumerate(alive):
-        worker.fragments.alive[index] = mask.bits()
-    lanes = reduce(operator.or_, alive).bits()
+    alive, quad_shifts = is_used.select(queue.alive.vector(first, WAVE_QUADS), 0), routine.constant(QUAD_SHIFTS, U32)
+    masks = [((alive >> 4 * each & 15) << quad_shifts).fold(operator.or_) for each in range(key.samples)]
+    for index, mask in enumerate(masks):
+        worker.fragments.alive[index] = mask
+    lanes = reduce(operator.or_, masks)
     give_sample(key, worker, sample)
     place, shift = _PLACE_TABLES[key.samples], []
     if key.per_sample:
@@ -48,7 +50,7 @@ def generate(key: InterpolateKey) -> str:
         with routine.when(lanes.equals(0)):
             routine.leave()
         shift = [((routine.constant(each, I32) >> 4 * sample & 15) - 8).to(F32) * (1 / 16) for each in place]
-    _give_coverage(key, worker, _by_sample(routine, key, taken(queue.covered)) if key.samples > 1 else alive, sample)
+    _give_coverage(key, worker, _by_sample(routine, key, taken(queue.covered) if key.samples > 1 else alive), sample)
 
     corners = per_lane(positions.view(I32))
     pixels = [(corners >> 16 * axis & 0xFFFF) + lane_offsets(routine, axis) for axis in (0, 1)]

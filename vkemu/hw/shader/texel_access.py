@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from vkemu.hw.jit.lanes import BOOL, I32, I64, U32, Value
+from vkemu.hw.jit.lines import tabulated
 from vkemu.hw.jit.routine import Routine, gather
 from vkemu.hw.memory import texels
 from vkemu.hw.memory.window import Window
@@ -21,7 +22,7 @@ from vkemu.hw.spec.descriptors import Shape, Swizzle
 from vkemu.hw.spec.formats import BLOCK_SIDE, LAYOUTS
 from vkemu.hw.spec.immediates import NO_ADDRESS, Texture
 from vkemu.hw.spec.limits import WAVE_LANES
-from vkemu.hw.spec.tiling import column_index, padded_texels, row_index, row_texels
+from vkemu.hw.spec.tiling import TILE_SIZE, column_index, padded_texels, row_index, row_texels
 
 
 class Level(NamedTuple):
@@ -101,8 +102,18 @@ class ImageRoutine:
         slice_size = (
             slice_bytes(texels_in_slice, size, self.key.metadata) if self.key.metadata else texels_in_slice * size
         )
-        column = cache(lambda x: column_index(x >> shift) * size)  # Neighbouring places share these.
-        row = cache(lambda y: row_index(y >> shift, width) * size + level.start)
+        row_of_tiles = row_index(TILE_SIZE, width) * size
+
+        @cache  # Neighbouring places share these.
+        def column(x: Value) -> Value:
+            in_tile = tabulated(lambda each: column_index(each) * size, x >> shift)
+            return in_tile + (x >> shift & -TILE_SIZE) * (TILE_SIZE * size)
+
+        @cache
+        def row(y: Value) -> Value:
+            in_tile = tabulated(lambda each: row_index(each, TILE_SIZE) * size, y >> shift)
+            return in_tile + (y >> shift + 3) * row_of_tiles + level.start
+
         return [column(x) + row(y) + (0 if z is None else z * slice_size) for x, y, z in places]
 
     def _blocks(self, level: Level, places: Sequence[Place], offsets: list[Value]) -> Iterator[Block]:
