@@ -11,7 +11,7 @@ from benchmarks.programs import serve
 from benchmarks.workloads import CLEAR, NEED_DEPTH, SIZE, WORKLOADS
 
 RGBA, DEPTH = "rgba8unorm", "depth32float"
-PUSH_STRIDE, PUSH_BYTES = 256, 64
+PUSH_BYTES = 64
 OVER = {
     "color": {"src_factor": "src-alpha", "dst_factor": "one-minus-src-alpha"},
     "alpha": {"src_factor": "one", "dst_factor": "one-minus-src-alpha"},
@@ -101,23 +101,20 @@ class Drawing(Workload):
 
     def draw(self, program, mesh, *, push, bindings=None):
         self.chosen = program, mesh, bindings or {}
-        self.pushes.append(bytes(push).ljust(PUSH_STRIDE, b"\0"))
+        self.pushes.append(bytes(push))
 
     def _link(self):
         device, (program, mesh, bindings) = self.device, self.chosen
-        pushes = {"buffer": self.buffer(np.frombuffer(b"".join(self.pushes), "u1")), "size": PUSH_BYTES}
-        sets = [{0: ("buffer", {"has_dynamic_offset": True}, pushes)}, {}]
+        bound = {}
         if 0 in bindings:
             filters = dict.fromkeys(("mag_filter", "min_filter", "mipmap_filter"), "linear")
             sampler = device.create_sampler(**filters, address_mode_u="repeat", address_mode_v="repeat")
-            sets[1] = {0: ("texture", {}, bindings[0]), 2: ("sampler", {}, sampler)}
+            bound = {0: ("texture", bindings[0]), 2: ("sampler", sampler)}
         if 1 in bindings:
-            sets[1][1] = "buffer", {}, {"buffer": bindings[1]}
-        layouts, self.groups = [], []
-        for each in filter(None, sets):
-            entries = [{"binding": at, "visibility": 3, kind: details} for at, (kind, details, _) in each.items()]
-            layouts.append(device.create_bind_group_layout(entries=entries))
-            self.groups.append(self.group(layouts[-1], {at: resource for at, (_, _, resource) in each.items()}))
+            bound[1] = "buffer", {"buffer": bindings[1]}
+        entries = [{"binding": at, "visibility": "FRAGMENT", kind: {}} for at, (kind, _) in bound.items()]
+        layout = device.create_bind_group_layout(entries=entries)
+        self.bindings = self.group(layout, {at: resource for at, (_, resource) in bound.items()})
         buffers = [
             {
                 "array_stride": 4 * size,
@@ -128,7 +125,7 @@ class Drawing(Workload):
         target = {"format": RGBA, "blend": program.blends and OVER}
         depth = {"format": DEPTH, "depth_write_enabled": True, "depth_compare": "less"}
         self.pipeline = device.create_render_pipeline(
-            layout=device.create_pipeline_layout(bind_group_layouts=layouts),
+            layout=device.create_pipeline_layout(bind_group_layouts=[layout], immediate_size=len(self.pushes[0])),
             vertex={"module": self.module, "entry_point": program.vertex, "buffers": buffers},
             fragment={"module": self.module, "entry_point": program.fragment, "targets": [target]},
             depth_stencil=program.tests_depth and depth,
@@ -140,10 +137,9 @@ class Drawing(Workload):
         for number, each in enumerate(mesh.vertices):
             drawing.set_vertex_buffer(number, each)
         drawing.set_index_buffer(mesh.indices, "uint32")
-        for each in self.groups[1:]:
-            drawing.set_bind_group(1, each)
-        for number in range(len(self.pushes)):
-            drawing.set_bind_group(0, self.groups[0], [number * PUSH_STRIDE])
+        drawing.set_bind_group(0, self.bindings)
+        for push in self.pushes:
+            drawing.set_immediates(0, push, data_size=len(push))
             drawing.draw_indexed(mesh.indices.size // 4)
         drawing.end()
 
@@ -154,7 +150,9 @@ class Drawing(Workload):
 
 def main():
     adapter = next(each for each in wgpu.gpu.enumerate_adapters_sync() if each.info["backend_type"] == "Vulkan")
-    device = adapter.request_device_sync()
+    device = adapter.request_device_sync(
+        required_features=["immediates"], required_limits={"max-immediate-size": PUSH_BYTES}
+    )
     name = f"{adapter.info['device']}, {adapter.info['description']}"
     serve(name, lambda name: Multiply(device) if name == "matmul" else Drawing(device, WORKLOADS[name]))
 

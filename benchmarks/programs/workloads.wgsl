@@ -1,14 +1,14 @@
-// The shaders of ../shaders, with a uniform buffer in place of push constants.
+// The shaders of ../shaders. Immediates are push constants.
 
 struct Place { place: vec4f, tint: vec4f }  // place: x, y, depth and scale
 struct Light { position: vec4f, color: vec4f }
 struct Vertex { @builtin(position) position: vec4f, @location(0) uv: vec2f, @location(1) tint: vec4f }
 
-@group(0) @binding(0) var<uniform> push: Place;
-@group(0) @binding(0) var<uniform> camera: mat4x4f;
-@group(1) @binding(0) var picture: texture_2d<f32>;
-@group(1) @binding(1) var<uniform> lamps: array<Light, 16>;
-@group(1) @binding(2) var smoothly: sampler;
+var<immediate> push: Place;
+var<immediate> camera: mat4x4f;
+@group(0) @binding(0) var picture: texture_2d<f32>;
+@group(0) @binding(1) var<uniform> lamps: array<Light, 16>;
+@group(0) @binding(2) var smoothly: sampler;
 
 @vertex fn placed(@location(0) position: vec2f) -> Vertex {
     return Vertex(vec4f(position * push.place.w + push.place.xy, push.place.z, 1), position * 0.5 + 0.5, push.tint);
