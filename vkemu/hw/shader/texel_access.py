@@ -102,7 +102,7 @@ class ImageRoutine:
         slice_size = (
             slice_bytes(texels_in_slice, size, self.key.metadata) if self.key.metadata else texels_in_slice * size
         )
-        row_of_tiles = row_index(TILE_SIZE, width) * size
+        row_of_tiles: Value = row_index(TILE_SIZE, width) * size
 
         @cache  # Neighbouring places share these.
         def column(x: Value) -> Value:
