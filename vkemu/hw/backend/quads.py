@@ -11,7 +11,7 @@ from vkemu.hw.spec.tiling import column_index, row_index
 
 
 def per_lane(quads: Value) -> Value:
-    return quads.pick([lane // 4 for lane in range(WAVE_LANES)])
+    return quads.pick([lane // 4 for lane in range(4 * quads.width)])
 
 
 def _lanes_of(quads: Value) -> Value:

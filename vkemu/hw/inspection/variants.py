@@ -27,7 +27,7 @@ def _note(notes: Reference, tested: Value, passes: list[Value], results: list[Va
     for failure, passed in reversed(list(zip((Verdict.BOUNDS, Verdict.STENCIL, Verdict.DEPTH), passes, strict=True))):
         verdict = passed.select(verdict, failure)
     for row, value in zip((notes.verdicts, notes.depths, notes.stencils), (verdict, *results), strict=True):
-        row.lanes.assign(tested.select(value.view(U32), row.lanes.vector()))
+        row.lanes.assign(tested.select(value.view(U32), row.lanes.vector(0, value.width)))
 
 
 class _NotingScanner(Scanner):

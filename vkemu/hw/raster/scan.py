@@ -1,8 +1,8 @@
 """Coverage, HiZ and early Z: `routine(worker, primitive, left, top, right, bottom, blocks)`.
 
-It takes a rectangle inside one region, and the mask of its blocks. A tiny one is a single stamp. Of a large one, the
-coarse rasteriser and HiZ first rule some blocks out. The rest are walked in halves, and the quads that have a sample
-left are queued. Depth and stencil are written here, in primitive order.
+It takes a rectangle inside one region, and the mask of its blocks. A tiny one is a single stamp, of four quads or
+eight. Of a large one, the coarse rasteriser and HiZ first rule some blocks out. The rest are walked in halves, and the
+quads that have a sample left are queued. Depth and stencil are written here, in primitive order.
 """
 
 import operator
@@ -48,7 +48,7 @@ class Scanner:
     def __init__(self, key: ScanKey) -> None:
         self.key, self.routine = key, Routine(Worker, Primitive, int, int, int, int, int)
         self.worker, self.primitive, *rectangle, blocks = self.routine.arguments
-        worker, primitive, routine, tests = self.worker, self.primitive, self.routine, key.tests
+        worker, routine, tests = self.worker, self.routine, key.tests
         self.draw, self.blocks = Reference(worker.draw, DrawState), routine.variable(blocks.view(U64))
         self.region = [each.to(I32) & -REGION_SIZE for each in rectangle[:2]]
         self.rectangle = [each.to(I32) - self.region[index % 2] for index, each in enumerate(rectangle)]
@@ -57,11 +57,6 @@ class Scanner:
             for sample, (x, y) in enumerate(SAMPLE_PLACES[key.samples])
             if key.sample_mask >> sample & 1
         }
-        self.edges = [self._edge(primitive.edges[index]) for index in range(3)]
-        self.depth_plane = [primitive.depth.value, primitive.depth.dx, primitive.depth.dy, primitive.depth_bias]
-        self.is_front = primitive.is_front.differs(0)
-        origin_x, origin_y = depth.origin_of(primitive)
-        self.from_origin = self.region[0] - origin_x, self.region[1] - origin_y
         # The depth and the stencil plane: its texel size if it is tested, and whether it is written.
         self.planes = [
             (
@@ -75,6 +70,15 @@ class Scanner:
         self.covered, self.passed = routine.register(I32), routine.register(I32)
         self.tested, self.touched, self.overwritten = (routine.register(U64) for _ in range(3))  # Blocks.
         self.witness: depth.Witness | None = None
+
+    def _read_primitive(self) -> None:
+        """Each way of scanning does this for itself, or LLVM would keep it all on the stack until then."""
+        primitive = self.primitive
+        self.edges = [self._edge(primitive.edges[index]) for index in range(3)]
+        self.depth_plane = [primitive.depth.value, primitive.depth.dx, primitive.depth.dy, primitive.depth_bias]
+        self.is_front = primitive.is_front.differs(0)
+        origin_x, origin_y = depth.origin_of(primitive)
+        self.from_origin = self.region[0] - origin_x, self.region[1] - origin_y
 
     def _edge(self, edge: Reference) -> tuple[dict[int, Value], Value, Value]:
         """Its value at each sample of the region's first pixel. Steps are multiples of 256, so flooring is exact."""
@@ -100,8 +104,10 @@ class Scanner:
                     routine.call(worker.port.services.fill_blocks, worker, plane, candidates)
         across, down = (right + 1 >> 1) - (left >> 1), (bottom + 1 >> 1) - (top >> 1)
         with routine.either(across * down <= WAVE_QUADS) as (small, large):
-            with small:
-                self._scan_small(rows_of_quads(routine, left & -2, top & -2, across))
+            with small, routine.either(across * down <= WAVE_QUADS // 2) as ways:
+                for way, quads in zip(ways, (WAVE_QUADS // 2, WAVE_QUADS), strict=True):
+                    with way:
+                        self._scan_small(rows_of_quads(routine, left & -2, top & -2, across, quads))
             with large:
                 self._scan_blocks()
 
@@ -118,6 +124,7 @@ class Scanner:
         return routine.finish(self.passed.get())
 
     def _scan_small(self, stamp: Stamp) -> None:
+        self._read_primitive()
         left, top, right, bottom = self.rectangle
         inside = ((stamp.x - left) | (right - 1 - stamp.x) | (stamp.y - top) | (bottom - 1 - stamp.y) >= 0).bits()
         covered = self._cover(inside, [(a * stamp.x + b * stamp.y, 0) for _, a, b in self.edges])
@@ -127,6 +134,7 @@ class Scanner:
             total.set(self._quads_among(lanes).select(blocks, 0).fold(operator.or_))
 
     def _scan_blocks(self) -> None:
+        self._read_primitive()
         routine, (_, top, _, bottom) = self.routine, self.rectangle
         slopes = [self._over_lanes(a, b) for _, a, b in self.edges]
         with routine.until_empty(self.blocks) as block:
@@ -148,6 +156,7 @@ class Scanner:
                 total.set(total.get() | holds.select(bit, 0))
 
     def _rule_blocks_out(self) -> None:
+        self._read_primitive()
         routine, worker = self.routine, self.worker
         edges = [(reduce(Value.maximum, starts.values()), a, b) for starts, a, b in self.edges]
         reached = self.blocks.get() & blocks_reached(routine, edges)
@@ -188,7 +197,7 @@ class Scanner:
     def _test_and_queue(self, stamp: Stamp, covered: Masks) -> Masks:
         passed = {sample: self._test(sample, lanes.view(BOOL), stamp).bits() for sample, lanes in covered.items()}
         for total, masks in ((self.covered, covered), (self.passed, passed)):
-            total.set(sum((each.apply("ctpop") for each in masks.values()), total.get()))
+            total.set(sum((each.to(U32).apply("ctpop") for each in masks.values()), total.get()))
         if self.key.queues:
             self._queue(stamp, covered, passed)
         return passed
@@ -196,7 +205,7 @@ class Scanner:
     def _test(self, sample: int, covered: Value, stamp: Stamp) -> Value:
         if not any(size for _, size, _ in self.planes):
             return covered
-        zero = self.routine.constant(0, U32, WAVE_LANES)
+        zero = self.routine.constant(0, U32, stamp.lanes)
         stored = [stamp.read(plane, size, sample) if size else zero for plane, size, _ in self.planes]
         x, y = ((pixel + offset).to(F32) for pixel, offset in zip((stamp.x, stamp.y), self.from_origin, strict=True))
         z = depth.at_sample(self.depth_plane, x, y, self.key.samples, sample)
@@ -207,22 +216,20 @@ class Scanner:
         return passed
 
     def _quads_among(self, masks: Masks) -> Value:
-        lanes = self.routine.constant([15 << shift for shift in QUAD_SHIFTS], U32)
-        return (lanes & reduce(operator.or_, masks.values())).differs(0)
+        any_sample = reduce(operator.or_, masks.values())
+        lanes = self.routine.constant([15 << shift for shift in range(0, any_sample.kind.bits, 4)], U32)
+        return (lanes & any_sample).differs(0)
 
     def _queue(self, stamp: Stamp, covered: Masks, passed: Masks) -> None:
-        routine, queue, count, keep = (
-            self.routine,
-            self.worker.queue,
-            self.queued.get(),
-            self._quads_among(passed).bits(),
-        )
-        shifts = (
-            routine.look_up(_MEMBERS, U32, keep).spread(WAVE_QUADS) >> routine.constant(QUAD_SHIFTS, U32) & 7
-        ) << 2
+        routine, queue, count = self.routine, self.worker.queue, self.queued.get()
+        keep = self._quads_among(passed).bits()
+        members = routine.look_up(_MEMBERS, U32, keep).spread(stamp.quads)
+        shifts = (members >> routine.constant(QUAD_SHIFTS[: stamp.quads], U32) & 7) << 2
 
         def by_quad(masks: Masks) -> Value:
-            nibbles = ((mask.spread(WAVE_QUADS) >> shifts & 15) << 4 * sample for sample, mask in masks.items())
+            nibbles = (
+                (mask.to(U32).spread(stamp.quads) >> shifts & 15) << 4 * sample for sample, mask in masks.items()
+            )
             return reduce(operator.or_, nibbles)
 
         x, y = stamp.places(shifts)
@@ -230,5 +237,5 @@ class Scanner:
         queue.alive.assign(by_quad(passed), count)
         if self.key.samples > 1:
             queue.covered.assign(by_quad(covered), count)
-        queue.primitives.assign((self.primitive.host - self.worker.binned).to(I32).spread(WAVE_QUADS), count)
+        queue.primitives.assign((self.primitive.host - self.worker.binned).to(I32).spread(stamp.quads), count)
         self.queued.set(count + keep.apply("ctpop"))
