@@ -35,7 +35,7 @@ class Program(subprocess.Popen):
 
     def frame(self, request):
         print(request, file=self.stdin)
-        return float(self.answer())
+        return [float(each) for each in self.answer().split()]
 
 
 def start(stack, module, lavapipes):
@@ -52,7 +52,7 @@ def start(stack, module, lavapipes):
 def compare(name, programs, frames, folder):
     """Prints a row, and returns its three ratios."""
     rounds = [[each.frame(name) for each in programs.values()] for _ in range(WARM_UP_FRAMES + frames)]
-    times = dict(zip(programs, map(statistics.median, zip(*rounds[WARM_UP_FRAMES:], strict=True)), strict=True))
+    times, recording = (dict(zip(programs, each, strict=True)) for each in np.median(rounds[WARM_UP_FRAMES:], axis=0).T)
     results = {}
     for driver, program in programs.items():
         program.frame(f"{name} {folder}/result.npy")
@@ -61,7 +61,8 @@ def compare(name, programs, frames, folder):
     agreement = share_alike(results["desktop"], results[peer])
     ratios = times[peer] / times["desktop"], times["mobile"] / times["desktop"], times["one thread"] / times["desktop"]
     cells = [f"{times[each]:.1f}" if each in times else "" for each in (*OURS, *LAVAPIPES)]
-    print_row(name, *cells, *(f"{each:.2f}" for each in ratios), f"{agreement:.3%}")
+    recorded = f"{recording['desktop']:.0f} / {recording[peer]:.0f}"
+    print_row(name, *cells, *(f"{each:.2f}" for each in ratios), f"{agreement:.3%}", recorded)
     if agreement < LEAST_AGREEMENT or not all(np.array_equal(results["desktop"], results[each]) for each in OURS):
         raise click.ClickException("the results differ, so the times mean nothing")
     return ratios
@@ -78,7 +79,7 @@ def main(names, frames):
     click.echo(f"{SIZE[0]}x{SIZE[1]} on {available_cores()} {host().cpu} cores, in ms from submission to idle")
     names = names or [*WORKLOADS, RAYS]
     on_wgpu = [each for each in names if each != RAYS]
-    titles = *OURS, *LAVAPIPES, "speed-up", "mobile ratio", "two threads", "alike"
+    titles = *OURS, *LAVAPIPES, "speed-up", "mobile ratio", "two threads", "alike", "recording"
     with tempfile.TemporaryDirectory() as folder:
         if on_wgpu:
             with ExitStack() as stack:

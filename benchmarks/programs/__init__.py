@@ -9,7 +9,7 @@ import numpy as np
 def serve(device_name, prepare):
     """`prepare(name)` gives a workload. It has `record()`, which returns what runs a frame to its end, and `read()`.
 
-    The line "NAME" is answered with the frame's milliseconds, and "NAME PATH" saves its result there.
+    The line "NAME" is answered with the milliseconds of running and of recording. "NAME PATH" also saves the result.
     """
     workloads = {}
     print(device_name, flush=True)
@@ -17,9 +17,10 @@ def serve(device_name, prepare):
         name, _, path = line.rstrip("\n").partition(" ")
         if name not in workloads:
             workloads = {name: prepare(name)}
-        run, start = workloads[name].record(), time.perf_counter()
+        start = time.perf_counter()
+        run, recorded = workloads[name].record(), time.perf_counter()
         run()
-        taken = 1000 * (time.perf_counter() - start)
+        seconds = time.perf_counter() - recorded, recorded - start
         if path:
             np.save(path, workloads[name].read())
-        print(taken, flush=True)
+        print(*(1000 * each for each in seconds), flush=True)
