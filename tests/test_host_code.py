@@ -28,6 +28,7 @@ from vkemu.umd.compiler.assembly import assemble
 MACHINES = {
     "Apple silicon": (loader.Machine("arm64-apple-darwin23", "apple-m1"), b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01"),
     "Linux on AArch64": (loader.Machine("aarch64-unknown-linux-gnu", "generic"), b"\x7fELF"),
+    "Linux with AVX-512": (loader.Machine("x86_64-unknown-linux-gnu", "icelake-server", "+avx2,+avx512f"), b"\x7fELF"),
     # llvmlite asks for ELF on Windows.
     "Windows with AVX2": (loader.Machine("x86_64-pc-windows-msvc-elf", "haswell", "+avx2"), b"\x7fELF"),
     "Windows with SSE2": (loader.Machine("x86_64-pc-windows-msvc", "x86-64"), b"\x64\x86"),

@@ -1,4 +1,4 @@
-"""The code for AVX2 and for a generic CPU, run on this one."""
+"""The code for AVX2, for a generic CPU and for AVX-512, run on this one."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 
 from tests import cpu_scenes
 from tests.commands import run_cli
-from vkemu.hw.jit import loader
+from vkemu.hw.jit.lines import line_words
 
 
 @pytest.fixture(scope="module")
@@ -17,10 +17,11 @@ def on_this_cpu(glsl):
     return cpu_scenes.results()
 
 
-@pytest.mark.parametrize("cpu", ["generic", *["avx2"] * ("+avx2" in loader.host().features)])
+@pytest.mark.parametrize("cpu", ["generic", *{0: [], 8: ["avx2", "wide"], 16: ["avx2"]}[line_words()]])
 def test_every_cpu_gives_the_same_bits(on_this_cpu, cpu, tmp_path):
-    command = [sys.executable, "-m", "tests.cpu_scenes", tmp_path / "results.npz"]
-    subprocess.run(command, env=os.environ | {"VKEMU_CPU": cpu}, check=True, timeout=280)
+    module, variables = ("wide_cpu", {}) if cpu == "wide" else ("cpu_scenes", {"VKEMU_CPU": cpu})
+    command = [sys.executable, "-m", f"tests.{module}", tmp_path / "results.npz"]
+    subprocess.run(command, env=os.environ | variables, check=True, timeout=280)
     found = np.load(tmp_path / "results.npz")
     for name, expected in on_this_cpu.items():
         assert len(np.unique(expected)) > 20 and found[name].tobytes() == expected.tobytes(), name
