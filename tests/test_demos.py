@@ -122,6 +122,11 @@ def test_the_terrain_has_no_cracks_and_drops_the_patches_out_of_view(renderer, m
     assert demos.create("terrain", renderer, (90, 60)).land is demo.land  # A resized window keeps its maps.
 
 
+def test_the_meshlets_do_not_cross_the_host_link():
+    counters = two_frames("meshlets", "desktop", timed=True)[1]
+    assert counters["link.read_bytes"] < counters["dram.read_bytes"] / 20
+
+
 def test_the_task_shader_culls_meshlets_but_no_pixel(renderer, monkeypatch):
     demo = demos.create("meshlets", renderer, SIZE)
     demo.camera.zoom(0.01)  # All are then in view, so only their cones can cull them.

@@ -5,6 +5,8 @@ tests 32 at once, and starts a mesh workgroup for each that is in view and may f
 `mesh.workgroups`: those that were left.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -20,6 +22,8 @@ ALONG, AROUND = 32, 8  # The meshlets of a shell.
 # How fast each kind of shell widens, how thick its tube is, and how tall its spire.
 KINDS = [(0.135, 0.46, 0.0), (0.12, 0.8, 2.0), (0.065, 0.95, 4.2)]
 SHELLS = 10
+# From `renderer.buffer`'s memory, every vertex would cross the host link.
+VRAM = vk.MemoryProperty.DEVICE_LOCAL | vk.MemoryProperty.HOST_VISIBLE | vk.MemoryProperty.HOST_COHERENT
 
 
 def shell(growth: float, thickness: float, spire: float) -> Array:
@@ -71,10 +75,11 @@ class Demo:
         self.size, self.camera = size, rhi.Camera((0, 0.6, 9), degrees=38, far=40)
         vertices, bounds = zip(*(cut(shell(*kind)) for kind in KINDS), strict=True)
         self.uniforms = renderer.buffer(self._uniforms(0), label="scene")
+        in_vram = partial(renderer.device.create_buffer, usage=vk.BufferUsage.STORAGE_BUFFER, memory=VRAM)
         self.bindings = {
             0: self.uniforms,
-            1: renderer.buffer(np.array(bounds, np.float32), label="bounds"),
-            2: renderer.buffer(np.array(vertices, np.float32), label="vertices"),
+            1: in_vram(data=np.array(bounds, np.float32), label="bounds"),
+            2: in_vram(data=np.array(vertices, np.float32), label="vertices"),
         }
 
         srgb, depth = vk.Format.R8G8B8A8_SRGB, vk.DepthTest(compare_op=vk.CompareOp.LESS_OR_EQUAL)
