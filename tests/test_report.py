@@ -83,6 +83,14 @@ def test_clicking_a_draw_shows_its_packets_and_its_work(browser, knot):
         assert "draw_indexed 103680" in page.inner_text("#details-call")
 
 
+def test_a_crowded_lane_of_the_timeline_leaves_the_others_their_names(browser, tmp_path):
+    report_on("terrain", tmp_path / "terrain.html")  # Five commands are in its pixel stage at once.
+    with opened(browser, tmp_path / "terrain.html") as page:
+        page.evaluate("window.names = []; $('lanes').getContext('2d').fillText = (text) => names.push(text); 0")
+        page.click("#zoom-all")
+        assert page.evaluate("names").count("ground") == 2
+
+
 def test_the_timeline_zooms_and_selects(browser, knot):
     (scene,) = (each for each in knot[2].passes if each.name == "scene")
     with opened(browser, knot[0]) as page:

@@ -9,16 +9,15 @@
   // What overlaps goes in the next lane, until there are no more. Short slices are drawn last, on top.
   function addTrack(name, slices, title) {
     if (!slices.length) return;
-    const ends = [];
-    let isCrowded = false;
+    const ends = [], crowded = new Set();
     for (const slice of slices.sort((one, other) => one.start - other.start)) {
       const free = ends.findIndex((end) => end <= slice.start);
       slice.lane = free >= 0 ? free : ends.length < MOST_LANES ? ends.length : ends.indexOf(Math.min(...ends));
-      if (ends[slice.lane] > slice.start) isCrowded = true;
+      if (ends[slice.lane] > slice.start) crowded.add(slice.lane);
       ends[slice.lane] = Math.max(ends[slice.lane] ?? 0, slice.end);
     }
     slices.sort((one, other) => other.end - other.start - (one.end - one.start));
-    for (const slice of slices) slice.isCrowded = isCrowded; // Their names would print over one another.
+    for (const slice of slices) slice.isCrowded = crowded.has(slice.lane); // Their names would print over one another.
     const size = ends.length * LANE + 6;
     tracks.push({ top: height + 3, size, slices });
     $("lane-names").append(h("div", { style: `height: ${size}px`, class: title && "queue" }, term(name, title)));
