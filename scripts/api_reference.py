@@ -80,6 +80,7 @@ MADE_BY_PROGRAMS = {name for _, names in SECTIONS.values() for name in re.findal
 INTERNAL = {
     "CommandBuffer": "rendering_formats",
     "Inspection": "label_commands",
+    "labs.Bench": "notes options raise_failures",
     "Tracer": "clock_mhz errors_put_off filter is_listening link linked now puts_errors_off record taps within",
 }
 
@@ -216,8 +217,10 @@ def reference():
         "# API reference",
         _paragraph(
             "All that `vkemu` and `vkemu.rhi` export, generated from the code by `scripts/api_reference.py`. These",
-            "names will keep working. Any other may change, even if it has no underscore. [The API](api.md) is the",
-            "guide to start with, and `help()` adds the types of the arguments.",
+            "names will keep working, and so will those that the manual's examples take from elsewhere:",
+            "`vkemu.shaders.spirv`, `vkemu.demos.create`, and what `vkemu.tools.labs` exports for [a lab](labs.md).",
+            "Any other may change, even if it has no underscore. [The API](api.md) is the guide to start with, and",
+            "`help()` adds the types of the arguments.",
         ),
         _paragraph(
             "A class that is shown without arguments is one that you are given. Each object that a device creates",

@@ -8,9 +8,14 @@ from pathlib import Path
 import click
 
 from scripts import api_reference as api
+from vkemu import demos, shaders
 from vkemu.cli import vkemu
+from vkemu.tools import labs
 
 RECORD = Path(__file__).with_suffix(".json")
+ELSEWHERE = {"shaders.spirv": shaders.spirv, "demos.create": demos.create}
+ELSEWHERE |= {f"labs.{name}": getattr(labs, name) for name in labs.__all__}
+MADE_BY_PROGRAMS = {*api.MADE_BY_PROGRAMS, "labs.Findings", "labs.Published", "labs.Table"}
 
 
 def _arguments(function):
@@ -24,7 +29,7 @@ def _class(name, kind):
     owners, hidden = api.bases(kind), set(api.INTERNAL.get(name, "").split())
     functions = sorted(api.functions(owners).keys() - hidden)
     yield name, sorted({*api.fields(kind), *api.attributes(owners), *functions} - hidden)
-    if name in api.MADE_BY_PROGRAMS:
+    if name in MADE_BY_PROGRAMS:
         yield f"{name}()", _arguments(kind)
     for member in functions:
         if callable(method := getattr(kind, member)):
@@ -40,7 +45,7 @@ def _command(name, command):
 
 def surface():
     found = dict(_command("vkemu", vkemu))
-    for name, thing in api.EXPORTS.items():
+    for name, thing in (api.EXPORTS | ELSEWHERE).items():
         if inspect.isclass(thing):
             found.update(_class(name, thing))
         elif inspect.ismodule(thing):
