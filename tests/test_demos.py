@@ -122,6 +122,11 @@ def test_the_terrain_has_no_cracks_and_drops_the_patches_out_of_view(renderer, m
     assert demos.create("terrain", renderer, (90, 60)).land is demo.land  # A resized window keeps its maps.
 
 
+def test_an_unknown_demo_is_refused_with_the_list(renderer):
+    with pytest.raises(vk.InputError, match=r"no demo 'teapot'\. There are knot, triangle"):
+        demos.create("teapot", renderer, SIZE)
+
+
 def test_the_meshlets_do_not_cross_the_host_link():
     counters = two_frames("meshlets", "desktop", timed=True)[1]
     assert counters["link.read_bytes"] < counters["dram.read_bytes"] / 20

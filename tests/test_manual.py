@@ -1,15 +1,30 @@
 """The manual's reference pages against the code, and the names that programs rely on."""
 
+import ast
+import importlib
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from scripts import api_reference
 from tests import surface
 from vkemu.icd import registry
+from vkemu.tools import labs
 
 SUPPORT = api_reference.PAGE.with_name("support.md").read_text("utf-8")
+# Beside the public names. Users keep copies of labs, so none of these may go.
+LABS_IMPORT = {
+    "vkemu.api.measuring.results": "STAGES",
+    "vkemu.api.measuring.text": "lanes legend letters_for timeline",
+    "vkemu.rhi.transforms": "Array normalised",
+    "vkemu.tools.labs.early_z": "HEIGHT WIDTH",
+    "vkemu.tools.labs.msaa": "SIZE VARIANTS",
+    "vkemu.tools.labs.subpasses": "HEIGHT WIDTH",
+    "vkemu.trace": "printable",
+    "vkemu.wording": "plural",
+}
 
 
 def rows(heading):
@@ -29,6 +44,19 @@ def test_the_api_reference_is_current():
 
 def test_all_that_was_released_is_still_offered():
     assert list(surface.broken(json.loads(surface.RECORD.read_text()), surface.surface())) == []
+
+
+def test_copies_of_labs_keep_what_they_import():
+    kept = {(module, name) for module, listed in LABS_IMPORT.items() for name in listed.split()}
+    assert [each for each in kept if not hasattr(importlib.import_module(each[0]), each[1])] == []
+    imported = {
+        (node.module, each.name)
+        for path in Path(labs.__file__).parent.glob("*/*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("vkemu.")
+        for each in node.names
+    }
+    assert {module for module, _ in imported - kept} == {"vkemu.api", "vkemu.shaders", "vkemu.tools.labs"}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """The demos. Each is a module with a `Demo` class, written on the public API."""
 
 import importlib
+from types import ModuleType
 from typing import TYPE_CHECKING, Protocol
+
+from vkemu.errors import InputError
 
 if TYPE_CHECKING:
     from vkemu import rhi
@@ -33,10 +36,16 @@ class Demo(Protocol):
 
 def settings(name: str, size: tuple[int, int]) -> dict[str, object]:
     """What the demo wants of its GPU, unless the user sets it."""
-    module = importlib.import_module(f"vkemu.demos.{name}")
+    module = _module(name)
     return module.settings(size) if hasattr(module, "settings") else {}
 
 
 def create(name: str, renderer: "rhi.Renderer", size: tuple[int, int]) -> Demo:
-    demo: Demo = importlib.import_module(f"vkemu.demos.{name}").Demo(renderer, size)
+    demo: Demo = _module(name).Demo(renderer, size)
     return demo
+
+
+def _module(name: str) -> ModuleType:
+    if name not in DEMOS:
+        raise InputError(f"there is no demo {name!r}. There are {', '.join(DEMOS)}.")
+    return importlib.import_module(f"vkemu.demos.{name}")

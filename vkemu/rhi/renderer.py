@@ -41,7 +41,10 @@ class Renderer:
         self.close()
 
     def buffer(self, data: Any, *, label: str = "buffer") -> vk.Buffer:
-        """A uniform, storage or indirect buffer. Change it with its `write`, once what reads it has finished."""
+        """A uniform, storage or indirect buffer. Change it with its `write`, once what reads it has finished.
+
+        It is in system memory, so a discrete GPU reads it over the host link.
+        """
         return self.device.create_buffer(data=data, usage=_BUFFER_USAGE, label=label)
 
     def mesh(self, *attributes: ArrayLike, indices: ArrayLike | None = None, label: str = "mesh") -> Mesh:
