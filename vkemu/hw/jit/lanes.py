@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias
 
+from vkemu.hw.jit import loader
 from vkemu.hw.jit.emitter import Emitter
 
 
@@ -184,6 +185,9 @@ class Value:
         source, type = self if self._viewed is None else self._viewed, llvm_type(kind, width)
         if type in (self.type, source.type):
             viewed = Value(self.builder, self.name if type == self.type else source.name, kind, width)
+        elif kind is BOOL and self.width == 1 and width <= 32 and "+avx512f" not in loader.host().features:
+            # With no mask registers, LLVM may take a bitcast apart bit by bit.
+            viewed = (self.to(U32) & constant(self.builder, [1 << lane for lane in range(width)], U32)).differs(0)
         else:
             viewed = self.like(f"bitcast {source} to {type}", kind, width)
         viewed._viewed = source
