@@ -14,6 +14,11 @@ def per_lane(quads: Value) -> Value:
     return quads.pick([lane // 4 for lane in range(4 * quads.width)])
 
 
+def lane_offsets(routine: Routine, axis: int, lanes: int = WAVE_LANES) -> Value:
+    """Where each lane is in its quad."""
+    return routine.constant([lane >> axis & 1 for lane in range(lanes)], I32)
+
+
 def _lanes_of(quads: Value) -> Value:
     """From a bit for each quad to a bit for each lane."""
     spread = quads.to(U32)

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from functools import reduce
 
-from vkemu.hw.backend.quads import per_lane
+from vkemu.hw.backend.quads import lane_offsets, per_lane
 from vkemu.hw.geometry.vertex_export import varying_locations
 from vkemu.hw.jit.lanes import F32, I32, I64, U32, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load
@@ -56,11 +56,6 @@ def generate(key: InterpolateKey) -> str:
     pixels = [(corners >> 16 * axis & 0xFFFF) + lane_offsets(routine, axis) for axis in (0, 1)]
     interpolate_quads(routine, key, queue.primitives, (first, last), pixels, shift)
     return routine.finish(lanes)
-
-
-def lane_offsets(routine: Routine, axis: int) -> Value:
-    """Where each lane is in its quad."""
-    return routine.constant([lane >> axis & 1 for lane in range(WAVE_LANES)], I32)
 
 
 def give_sample(key: InterpolateKey, worker: Reference, sample: Value | int) -> None:

@@ -3,10 +3,10 @@
 Neighbouring lanes are a whole fragment apart, so derivatives, and with them the level of detail, grow with its size.
 """
 
-from vkemu.hw.backend.quads import per_lane
+from vkemu.hw.backend.quads import lane_offsets, per_lane
 from vkemu.hw.jit.lanes import F32, I32
 from vkemu.hw.jit.routine import Routine
-from vkemu.hw.raster.interpolate import give_sample, interpolate_quads, lane_offsets
+from vkemu.hw.raster.interpolate import give_sample, interpolate_quads
 from vkemu.hw.records.draws import InterpolateKey
 from vkemu.hw.records.graphics import Worker
 from vkemu.hw.spec.immediates import Slot

@@ -1,6 +1,6 @@
 """The quads that the rasteriser tests at once, a pixel to a lane. Places are from the region's corner."""
 
-from vkemu.hw.backend.quads import per_lane, texel_index
+from vkemu.hw.backend.quads import lane_offsets, per_lane, texel_index
 from vkemu.hw.jit.lanes import I32, I64, U32, Kind, Value, join
 from vkemu.hw.jit.routine import Reference, Routine, load, store
 from vkemu.hw.records.pixels import REGION_PIXELS
@@ -28,7 +28,7 @@ class Stamp:
         self.quads, self.lanes = quads, 4 * quads
         self.quad_x, self.quad_y = self.places(routine.constant(QUAD_SHIFTS[:quads], U32))
         self.x, self.y = (
-            per_lane(corners) + routine.constant([lane >> axis & 1 for lane in range(self.lanes)], I32)
+            per_lane(corners) + lane_offsets(routine, axis, self.lanes)
             for axis, corners in enumerate((self.quad_x, self.quad_y))
         )
 

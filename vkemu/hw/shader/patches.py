@@ -6,7 +6,7 @@ That is usual unless a texture is minified. Such a *patch* is four squares of 4x
 from collections.abc import Sequence
 
 from vkemu.hw.jit.lanes import I32, I64, U16, U32, Kind, Value, join
-from vkemu.hw.jit.lines import line_words, parts_of, permute
+from vkemu.hw.jit.lines import line_words, parts_of, permute, tabulated
 from vkemu.hw.jit.routine import Routine, load
 from vkemu.hw.spec.tiling import TILE_SIZE, column_index, row_index
 
@@ -44,12 +44,8 @@ class Patches:
 
     def taps(self, squares: Sequence[Sequence[Value]]) -> list[list[Value]]:
         """From the words of each square to those of each tap, with x changing fastest."""
-        column_table, row_table = (
-            [self._routine.constant([index(each % TILE_SIZE) for each in range(_HALF)], I32)]
-            for index in (column_index, lambda y: row_index(y, TILE_SIZE))
-        )
-        across = [[permute(column_table, half) for half in parts_of(each, _HALF)] for each in self._across]
-        down = [[permute(row_table, half) for half in parts_of(each, _HALF)] for each in self._down]
+        across = [parts_of(tabulated(column_index, each), _HALF) for each in self._across]
+        down = [parts_of(tabulated(lambda y: row_index(y, TILE_SIZE), each), _HALF) for each in self._down]
         return [
             [
                 join([permute(words[4 * half : 4 * half + 4], x[half] | y[half]) for half in (0, 1)])
