@@ -13,6 +13,8 @@ import vkemu as vk
 from tests.imaging import FLOATS, Layout, Usage, buffer_of, read_back
 from tests.jobs import Job, copy, events, noise, stirred, traced_device, words
 from tests.studio import WHOLE, attachment, paint
+from vkemu.hw.gpu import Gpu as Chip
+from vkemu.hw.spec.rings import EngineKind
 
 Family = vk.QueueFamily
 
@@ -20,6 +22,24 @@ Family = vk.QueueFamily
 @pytest.fixture
 def job(device, glsl):
     return Job(device, glsl)
+
+
+@pytest.mark.parametrize("higher", [2, 1 << 63])
+def test_a_signal_that_is_overtaken_does_not_lower_a_timeline(monkeypatch, higher):
+    overtaken, interrupt = threading.Event(), Chip.interrupt
+
+    def hold_the_copy_engine(chip, cause, ring):
+        interrupt(chip, cause, ring)
+        if ring.engine is EngineKind.COPY:
+            overtaken.wait(30)
+
+    monkeypatch.setattr(Chip, "interrupt", hold_the_copy_engine)
+    with vk.Device() as device:
+        line, binary = device.create_semaphore(timeline=True), device.create_semaphore()
+        first = device.transfer_queue.submit(signal=[binary, (line, 1)])
+        assert device.compute_queue.submit(wait=binary, signal=(line, higher)).wait()
+        overtaken.set()
+        assert first.wait() and line.value == higher
 
 
 def test_binary_semaphores_chain_three_engines_again_and_again(device, job):

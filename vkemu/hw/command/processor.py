@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vkemu.hw.command.routine_table import find_unit
+from vkemu.hw.command.waits import run_signal
 from vkemu.hw.jit.kernel import address_of, at, call, copy_bytes, kernel, zero_bytes
 from vkemu.hw.memory.port import has_faulted, read, report_fault, write
 from vkemu.hw.records.common import Port, Unit, Word
@@ -32,7 +33,7 @@ from vkemu.hw.spec.state import Topology
 from vkemu.hw.spec.sync_packets import SYNC_PACKETS, Drain, PostValue
 
 _SIZES = np.array([PACKETS[opcode].SIZE if opcode in PACKETS else -1 for opcode in range(256)], np.int64)
-_VALUE_OFFSET = packets.SignalFence.FIELDS["value"][0]  # SignalValue, WriteValue and PostValue start the same way.
+_VALUE_OFFSET = packets.WriteValue.FIELDS["value"][0]  # PostValue starts the same way.
 
 
 def _among(*kinds: type[Packet]) -> NDArray[np.bool_]:
@@ -241,9 +242,10 @@ def _run_outside_pass(processor: CommandProcessor, packet: int, opcode: int) -> 
         _run_buffer(processor, at(packet, packets.RunBuffer))
     elif opcode == packets.WriteEntries.OPCODE:
         _write_entries(processor, at(packet, packets.WriteEntries))
-    elif _IS_SIGNAL[opcode] or opcode == packets.WriteValue.OPCODE:
-        port = processor.kernel_port if opcode == packets.SignalFence.OPCODE else processor.fetch_port
-        write(port, at(packet, packets.WriteValue).address, packet + _VALUE_OFFSET, 8)
+    elif _IS_SIGNAL[opcode]:
+        run_signal(processor, at(packet, packets.SignalValue))
+    elif opcode == packets.WriteValue.OPCODE:
+        write(processor.fetch_port, at(packet, packets.WriteValue).address, packet + _VALUE_OFFSET, 8)
     elif opcode == packets.CopyValue.OPCODE:
         copy = at(packet, packets.CopyValue)
         length = 0 if _is_zero(processor, copy.condition) else min(copy.length, 8)

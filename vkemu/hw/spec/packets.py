@@ -296,7 +296,7 @@ class WaitValue(Packet, opcode=0x2C):
 
 
 class SignalValue(Packet, opcode=0x2D):
-    """In a ring: drain every stage, flush every cache, write 64 bits, and if asked raise the fence interrupt."""
+    """In a ring: drain every stage, flush every cache, raise 64 bits to `value`, and if asked interrupt."""
 
     address: Address
     value: I64
